@@ -1,0 +1,1 @@
+"""Parses the command line, calls the pipeline and prints. Nothing else prints."""

@@ -1,0 +1,62 @@
+"""The connection to the engine that the `docker` command would use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import docker
+import requests
+from docker.errors import APIError, DockerException, ImageNotFound
+from docker.models.images import Image
+
+from imgbuild.errors import HostError, UsageError
+
+_CONNECT_SECONDS = 8
+# Commits, copies and removals of a ROCm image take minutes.
+_CALL_SECONDS = 1800
+
+
+@cache
+def connect() -> docker.DockerClient:
+    try:
+        client = docker.from_env(timeout=_CONNECT_SECONDS)
+    except (DockerException, requests.RequestException) as error:
+        raise HostError(
+            f"no Docker engine answers at {os.environ.get('DOCKER_HOST', 'the default address')}",
+            remedy="Start Docker and check that you may use its socket, or point DOCKER_HOST at an engine. "
+            'In a checkout, eval "$(scripts/engine start)" starts a private one.',
+        ) from error
+    client.api.timeout = _CALL_SECONDS
+    return client
+
+
+@contextmanager
+def engine_errors(doing: str) -> Iterator[None]:
+    """Turns the SDK's exceptions into an error that says what was being done."""
+    try:
+        yield
+    except APIError as error:
+        raise HostError(f"the engine refused to {doing}: {error.explanation}") from error
+    except (DockerException, requests.RequestException) as error:
+        raise HostError(
+            f"lost the engine while trying to {doing}", remedy="Start Docker again, then repeat the command."
+        ) from error
+
+
+def find_image(reference: str) -> Image | None:
+    with engine_errors(f"inspect {reference}"):
+        try:
+            return connect().images.get(reference)
+        except ImageNotFound:
+            return None
+        except APIError as error:
+            if error.is_client_error():
+                raise UsageError(f"'{reference}' is not an image name: {error.explanation}") from error
+            raise
+
+
+def require_image(reference: str) -> Image:
+    if (image := find_image(reference)) is None:
+        raise UsageError(f"the engine has no image '{reference}'", remedy="Build or pull it first.")
+    return image

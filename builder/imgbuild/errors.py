@@ -1,0 +1,47 @@
+"""The errors that end a command. Each kind has its own exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ImgbuildError(Exception):
+    """A cause, the place where it lies, and what to do about it."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, *, place: str = "", remedy: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place = place
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        headline = f"{self.place}: {self.cause}" if self.place else self.cause
+        return f"{headline}\n{self.remedy}" if self.remedy else headline
+
+
+class FailedError(ImgbuildError):
+    """A check, a build or a test failed."""
+
+    exit_code = 1
+
+
+class UsageError(ImgbuildError):
+    """The command line, the matrix or the lock is wrong."""
+
+    exit_code = 2
+
+
+class HostError(ImgbuildError):
+    """The host lacks something: an engine, the network, disk space or a GPU."""
+
+    exit_code = 3
+
+
+def unknown(kind: str, name: str, valid: Iterable[str], *, place: str = "") -> UsageError:
+    """The error for a name that is not among the valid ones, with the nearest of them."""
+    choices = sorted(valid)
+    nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.4)
+    suggestion = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    shown = ", ".join(choices[:40]) + (", ..." if len(choices) > 40 else "")
+    return UsageError(f"unknown {kind} '{name}'", place=place, remedy=f"{suggestion}Choose from: {shown}.")

@@ -1,0 +1,1 @@
+"""Resolves pins to commits, checksums and digests, and keeps them in the lock."""

@@ -1,0 +1,65 @@
+"""The record of itself that every image carries. Later releases may add keys, so unknown ones are ignored."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from imgbuild.errors import UsageError
+
+MANIFEST_PATH = "/opt/imgbuild/manifest.json"
+APT_RECORD_PATH = "/opt/imgbuild/apt-packages.txt"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True)
+
+
+class ManifestComponent(_Record):
+    pin: str
+    distribution: str | None = None
+    version: str | None = None  # exact, or a release prefix such as 2.14; None where only the build knows it
+    commit: str | None = None
+    repository: str | None = None
+    key: str | None = None  # set for what imgbuild built
+    gpu_code: bool = False  # compiled by imgbuild for the image's archs, so it must hold code for each
+    jit: bool = False  # compiles at run time, so the image needs hipcc
+    imports: tuple[str, ...] = ()
+    gpu_imports: tuple[str, ...] = ()
+
+
+class ManifestProbe(_Record):
+    module: str  # in imgbuild.smoke.probes
+    args: tuple[str, ...] = ()
+    gpus: int = 0
+    timeout: int = 300
+    downloads: tuple[str, ...] = ()
+
+
+class Manifest(_Record):
+    schema_version: Literal[1] = Field(1, alias="schema")
+    imgbuild: str
+    stack: str
+    toolchain: str
+    archs: tuple[str, ...]
+    rocm: str
+    python: str
+    rocm_torch: bool  # False where the stack's torch is a CPU build on purpose
+    components: dict[str, ManifestComponent]  # by pin name, the toolchain's wheels included
+    packages: dict[str, str] = {}  # the Python closure: name to version
+    keys: dict[str, str] = {}  # by artefact name
+    launch_env: dict[str, str | None] = {}  # None unsets
+    probes: dict[str, ManifestProbe] = {}  # by check name
+    required_checks: tuple[str, ...] = ()
+    lock: dict[str, Any] = {}
+
+
+def parse_manifest(text: str | bytes, *, image: str) -> Manifest:
+    try:
+        return Manifest.model_validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UsageError(
+            f"cannot read its manifest: {'.'.join(map(str, problem['loc']))}: {problem['msg']}",
+            place=image,
+            remedy="If a newer imgbuild built it, upgrade imgbuild.",
+        ) from error

@@ -1,0 +1,1 @@
+"""Tests an image from inside a container."""

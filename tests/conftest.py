@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from imgbuild.engine.client import connect
+from imgbuild.errors import HostError
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent / "engine" in item.path.parents:
+            item.add_marker("engine")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("engine"):
+        try:
+            connect()
+        except HostError as error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache_and_config(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IMGBUILD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("IMGBUILD_CONFIG", os.devnull)
+        yield
