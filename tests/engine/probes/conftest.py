@@ -1,0 +1,32 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from imgbuild.engine.containers import copy_in, execute, running
+from imgbuild.smoke import probes
+
+
+@pytest.fixture(scope="session")
+def python_in_image(starter_image):
+    """Runs Python in a container that holds the probes and, on its path, the folder `inside`."""
+    with running(starter_image) as container:
+        folders = {
+            "/tmp/imgbuild/probes": Path(probes.__file__).parent,
+            "/tmp/inside": Path(__file__).parent / "inside",
+        }
+        copy_in(container, folders)
+        environment = {"PYTHONPATH": "/tmp/imgbuild:/tmp/inside"}
+        yield lambda *arguments: execute(container, ["python", *arguments], environment=environment)
+
+
+@pytest.fixture(scope="session")
+def verdicts_of(python_in_image):
+    """Runs all of a module's scenarios in one process, since importing torch takes longer than any of them."""
+
+    def run(module):
+        done = python_in_image("-m", "run_scenarios", module)
+        assert done.exit_code == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
