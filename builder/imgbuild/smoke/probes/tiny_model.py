@@ -4,6 +4,7 @@ from pathlib import Path
 from string import printable
 from typing import Any
 
+import torch
 from tokenizers import Tokenizer, decoders, models
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
@@ -11,7 +12,7 @@ _SPECIAL_TOKENS = {"pad_token": "<pad>", "eos_token": "<eos>", "unk_token": "<un
 _CHAT_TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"
 # Every attention backend has kernels for this size.
 _HEAD_SIZE = 64
-CONTEXT_LENGTH = 256
+_CONTEXT_LENGTH = 256
 
 
 def make(alphabet: str, *, heads: int, layers: int) -> tuple[Any, Any]:
@@ -31,7 +32,7 @@ def make(alphabet: str, *, heads: int, layers: int) -> tuple[Any, Any]:
         intermediate_size=2 * heads * _HEAD_SIZE,
         num_attention_heads=heads,
         num_hidden_layers=layers,
-        max_position_embeddings=CONTEXT_LENGTH,
+        max_position_embeddings=_CONTEXT_LENGTH,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
@@ -41,6 +42,7 @@ def make(alphabet: str, *, heads: int, layers: int) -> tuple[Any, Any]:
 
 def save_for_serving(folder: Path) -> None:
     """Writes a bfloat16 model of 160 MiB: large enough that a leaked copy of it shows in the GPU's free memory."""
+    torch.manual_seed(0)
     model, tokenizer = make(printable, heads=16, layers=8)
     model.bfloat16().save_pretrained(folder)
     tokenizer.save_pretrained(folder)
