@@ -126,6 +126,8 @@ def train(settings: Settings) -> Record:
             norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).item())
             optimizer.step()
         print(f"step {step}: reward {rollout.rewards.mean():.3f}, loss {losses[-1]:.4f}, gradient {norms[-1]:.3f}")
+        if rollout.rewards.mean() >= settings.enough_reward:
+            break
 
     changes = [(new.detach().cpu() - old).abs().max() for new, old in zip(model.parameters(), initial, strict=True)]
     return Record(

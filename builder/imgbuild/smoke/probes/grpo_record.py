@@ -9,7 +9,9 @@ class Settings:
 
     model: str | None = None
     seed: int = 0
-    steps: int = 25
+    steps: int = 50
+    # Most seeds get here within half the steps, and stop.
+    enough_reward: float = 0.75
     prompts_per_step: int = 12
     group_size: int = 8
     completion_tokens: int = 2
