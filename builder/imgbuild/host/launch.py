@@ -1,0 +1,170 @@
+"""What a container needs in order to use this host's GPUs, apart from how any one runtime spells it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from imgbuild.errors import HostError
+from imgbuild.host.gpus import KFD, Gpu, find_gpus, select_gpus
+from imgbuild.host.mounts import Mount, jit_cache, standard_mounts
+
+ARCH_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_INFINIBAND = "/dev/infiniband"
+# Pinned host buffers and RDMA count against memlock. The stack size is what the training frameworks ask for.
+_DEVICE_ULIMITS = {"memlock": -1, "stack": 64 << 20}
+# Ray refuses the first of these, and each would filter HIP_VISIBLE_DEVICES a second time.
+_OTHER_MASKS = ("ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_FORWARDED = (
+    *("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
+    *("WANDB_API_KEY", "WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_PROJECT"),
+)
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Launch:
+    image: str
+    gpus: tuple[Gpu, ...]
+    devices: tuple[str, ...]
+    groups: tuple[int, ...]
+    shm_size: str
+    ulimits: Mapping[str, int]
+    security_options: tuple[str, ...]
+    network: str | None  # None leaves the choice to the runtime
+    mounts: tuple[Mount, ...]
+    env: Mapping[str, str]
+    hidden_env: Mapping[str, str] = field(repr=False)  # passed by name, so that no command line shows a value
+    unset_env: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def sdk_options(self) -> dict[str, Any]:
+        """Keyword arguments for the Docker SDK's `containers.create`."""
+        values = {**self.env, **self.hidden_env}
+        options = {
+            "devices": [f"{device}:{device}:rwm" for device in self.devices],
+            "group_add": [str(group) for group in self.groups],
+            "shm_size": self.shm_size,
+            "ulimits": [{"Name": name, "Soft": limit, "Hard": limit} for name, limit in self.ulimits.items()],
+            "security_opt": list(self.security_options),
+            "network_mode": self.network,
+            "volumes": [str(mount) for mount in self.mounts],
+            # A name without a value removes the variable from the image's own environment.
+            "environment": [*(f"{name}={value}" for name, value in values.items()), *self.unset_env],
+        }
+        return {name: value for name, value in options.items() if value}
+
+    def create_caches(self) -> None:
+        for mount in self.mounts:
+            if mount.is_cache:
+                mount.source.mkdir(parents=True, exist_ok=True)
+
+
+def plan_launch(
+    *,
+    image: str,
+    environ: Mapping[str, str],
+    launch_env: Mapping[str, str | None] = _NOTHING,
+    root: Path = Path("/"),
+    gpus: str | None = None,
+    isolated: bool = False,
+    image_id: str | None = None,
+    network: str | None = None,
+    infiniband: bool = False,
+    shm_size: str | None = None,
+    volumes: Sequence[Mount] = (),
+    user_env: Mapping[str, str] = _NOTHING,
+    shares_host: bool = False,
+) -> Launch:
+    """Reads the host and changes nothing.
+
+    `gpus` is a mask such as "0,3". An `isolated` container gets no network, no mounts and no credentials.
+    `shares_host` is for a runtime that shows a container all of the host's devices and variables.
+    """
+    selected = select_gpus(find_gpus(root), environ, gpus)
+    devices = [KFD, *sorted(gpu.render_node for gpu in selected)] if selected else []
+    devices += _infiniband_devices(root) if infiniband else []
+
+    cache = jit_cache(image_id or image, (gpu.arch for gpu in selected))
+    mounts = [] if isolated else [*standard_mounts(environ, jit_cache=cache), *volumes]
+    forwarded = {} if isolated else {name: environ[name] for name in _FORWARDED if environ.get(name)}
+
+    variables: dict[str, str | None] = {name: value for mount in mounts for name, value in mount.env.items()}
+    variables |= {name: value for name, value in launch_env.items() if name != ARCH_OVERRIDE or value is None}
+    if shares_host:
+        variables |= {name: None for name in (ARCH_OVERRIDE, "PYTHONHOME", "PYTHONPATH") if name in environ}
+    if selected or shares_host:
+        variables |= dict.fromkeys(_OTHER_MASKS) | {"HIP_VISIBLE_DEVICES": _hip_mask(selected, shares_host)}
+    if not isolated and environ.get("WANDB_MODE"):
+        variables["WANDB_MODE"] = environ["WANDB_MODE"]
+    elif not {**forwarded, **user_env}.get("WANDB_API_KEY"):
+        variables["WANDB_MODE"] = "offline"
+    variables |= {**forwarded, **user_env}
+
+    values = {name: value for name, value in variables.items() if value is not None}
+    hidden = {name for name in values if name in forwarded or (name in user_env and _SECRET_NAME.search(name))}
+    return Launch(
+        image=image,
+        gpus=tuple(selected),
+        devices=tuple(devices),
+        groups=_device_groups(devices, root),
+        shm_size=shm_size or _half_of_memory(root),
+        ulimits=_DEVICE_ULIMITS if devices else {},
+        # The default profile forbids the NUMA calls with which ROCm places memory near a GPU.
+        security_options=("seccomp=unconfined",) if selected else (),
+        network="none" if isolated else network,
+        mounts=tuple({mount.target: mount for mount in mounts}.values()),
+        env={name: value for name, value in values.items() if name not in hidden},
+        hidden_env={name: value for name, value in values.items() if name in hidden},
+        unset_env=tuple(name for name in variables if name not in values),
+        warnings=tuple(_override_warnings(environ, launch_env)),
+    )
+
+
+def _hip_mask(selected: Sequence[Gpu], shares_host: bool) -> str:
+    """ROCm numbers from zero the GPUs that it can open, which in most runtimes are only those we pass in."""
+    passed_in = sorted(gpu.index for gpu in selected)
+    return ",".join(str(gpu.index if shares_host else passed_in.index(gpu.index)) for gpu in selected) or "-1"
+
+
+def _infiniband_devices(root: Path) -> list[str]:
+    if not (root / _INFINIBAND.lstrip("/")).is_dir():
+        raise HostError(
+            f"this host has no {_INFINIBAND}",
+            place="--infiniband",
+            remedy="Load the ib_uverbs module, or drop the flag.",
+        )
+    return [_INFINIBAND]
+
+
+def _device_groups(devices: Sequence[str], root: Path) -> tuple[int, ...]:
+    """By number: an image may lack these groups, or give their names other numbers than the host does."""
+    if not devices:
+        return ()
+    nodes = (root / device.lstrip("/") for device in devices)
+    owners = {node.stat().st_gid for node in nodes if node.exists()}
+    named = {int(gid) for gid in _find_in(root / "etc/group", r"^(?:video|render):[^:]*:(\d+):")}
+    return tuple(sorted((owners | named) - {0}))
+
+
+def _half_of_memory(root: Path) -> str:
+    """What the host's own /dev/shm may grow to. It is a ceiling and reserves nothing."""
+    kibibytes = _find_in(root / "proc/meminfo", r"^MemTotal:\s+(\d+)")
+    return f"{max(1, int(kibibytes[0]) >> 21)}g" if kibibytes else "16g"
+
+
+def _find_in(path: Path, pattern: str) -> list[str]:
+    return re.findall(pattern, path.read_text(errors="replace"), re.MULTILINE) if path.is_file() else []
+
+
+def _override_warnings(environ: Mapping[str, str], launch_env: Mapping[str, str | None]) -> Iterable[str]:
+    for setter, variables in (("this host", environ), ("the image's launch environment", launch_env)):
+        if variables.get(ARCH_OVERRIDE):
+            yield (
+                f"{setter} sets {ARCH_OVERRIDE}, which is not passed on: it runs one GPU's code on another. "
+                "Build the image for this GPU's own arch."
+            )
