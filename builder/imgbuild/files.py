@@ -1,6 +1,7 @@
 """Where imgbuild's own files lie, and how it writes a file safely."""
 
 import os
+import time
 import uuid
 from pathlib import Path
 
@@ -16,6 +17,12 @@ def cache_dir() -> Path:
     if chosen := os.environ.get("IMGBUILD_CACHE_DIR"):
         return Path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgbuild"
+
+
+def new_log_folder(subject: str) -> Path:
+    folder = cache_dir() / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{subject}-{uuid.uuid4().hex[:6]}"
+    folder.mkdir(parents=True)
+    return folder
 
 
 def write_atomically(path: Path, text: str) -> None:

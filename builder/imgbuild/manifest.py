@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from imgbuild.errors import UsageError
 
 MANIFEST_PATH = "/opt/imgbuild/manifest.json"
-APT_RECORD_PATH = "/opt/imgbuild/apt-packages.txt"
 
 
 class _Record(BaseModel):
@@ -50,6 +49,8 @@ class Manifest(_Record):
     launch_env: dict[str, str | None] = {}  # None unsets
     probes: dict[str, ManifestProbe] = {}  # by check name
     required_checks: tuple[str, ...] = ()
+    apt: dict[str, str] = {}  # recorded, not locked
+    locked: bool = True
     lock: dict[str, Any] = {}
 
 

@@ -1,6 +1,8 @@
 """The connection to the engine that the `docker` command would use."""
 
+import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +13,8 @@ from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.images import Image
 
 from imgbuild.errors import HostError, UsageError
+
+OLDEST_DOCKER = "26.1"
 
 _CONNECT_SECONDS = 8
 # Commits, copies and removals of a ROCm image take minutes.
@@ -29,6 +33,20 @@ def connect() -> docker.DockerClient:
         ) from error
     client.api.timeout = _CALL_SECONDS
     return client
+
+
+def require_engine() -> str:
+    """The engine's version."""
+    with engine_errors("report its version"):
+        version: str = connect().version()["Version"]
+    if release_of(version) < release_of(OLDEST_DOCKER):
+        raise HostError(f"Docker {version} is too old", remedy=f"Install Docker {OLDEST_DOCKER} or later.")
+    return version
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    """Major and minor, whatever a distribution puts around them."""
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
 @contextmanager
@@ -54,6 +72,11 @@ def find_image(reference: str) -> Image | None:
             if error.is_client_error():
                 raise UsageError(f"'{reference}' is not an image name: {error.explanation}") from error
             raise
+
+
+def layers_digest(image: Image) -> str:
+    """Unlike the image's ID, the same in both of Docker's image stores."""
+    return "sha256:" + hashlib.sha256(" ".join(image.attrs["RootFS"]["Layers"]).encode()).hexdigest()
 
 
 def require_image(reference: str) -> Image:

@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -63,12 +64,13 @@ def execute(container: Container, command: Sequence[str], **options: Any) -> Com
 
 def copy_in(container: Container, sources: Mapping[str, Path]) -> None:
     """Copies files or folders to absolute paths. Unlike a mount, this works with a remote engine."""
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for destination, source in sources.items():
-            tar.add(source, destination.lstrip("/"))
-    with engine_errors("copy files into a container"):
-        container.put_archive("/", archive.getvalue())
+    with tempfile.TemporaryFile() as archive:
+        with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+            for destination, source in sources.items():
+                tar.add(source, destination.lstrip("/"))
+        archive.seek(0)
+        with engine_errors("copy files into a container"):
+            container.put_archive("/", archive)
 
 
 def read_file(container: Container, path: str) -> bytes | None:

@@ -1,0 +1,1 @@
+"""Reads YAML that people wrote, and keeps the place of every value for error messages."""

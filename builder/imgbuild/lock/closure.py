@@ -1,0 +1,90 @@
+"""Resolves a set of Python packages to versions and hashes."""
+
+import re
+import zipfile
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from imgbuild.documents.reading import read_yaml
+from imgbuild.errors import FailedError
+from imgbuild.files import DOCKERFILES
+from imgbuild.lock.format import ClosureEntry, Metadata, Package
+from imgbuild.lock.uv import resolver
+from imgbuild.lock.wants import ClosureWant
+from imgbuild.settings import Site
+
+_RESOLVED_LINE = re.compile(r"^([\w.-]+)==(\S+)\s*(?:# via (.*))?$", re.M)
+
+
+def resolve_closure(want: ClosureWant, site: Site, *, place: str, keep: Mapping[str, str]) -> ClosureEntry:
+    """`keep` holds versions to stay at where they still fit."""
+    with resolver(site, python=want.python, cutoff=want.cutoff, indexes=want.indexes) as uv:
+        requirements, left_out = _with_provided(want, uv.folder)
+        for name, version in want.in_base.items():
+            _write_stub(uv.folder / "base", name, Metadata(version=version))
+        (uv.folder / "left-out.txt").write_text("\n".join(left_out))
+        preferred = {**want.in_base, **keep}
+        (uv.folder / "resolved.txt").write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
+        settings = {
+            "override-dependencies": [name + limit for name, limit in want.overrides.items() if name not in left_out],
+            "dependency-metadata": [{"name": name, "requires-dist": []} for name in want.no_deps],
+        }
+        options = [
+            "--excludes=left-out.txt",
+            "--annotation-style=line",
+            *(["--find-links=base"] if want.in_base else []),
+        ]
+        resolved = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
+        pins = []
+        for name, version, wanted_by in _RESOLVED_LINE.findall(resolved):
+            if want.in_base.get(name) != version:
+                _refuse_if_barred(name, wanted_by, place)
+                pins.append(f"{name}=={version}")
+        packages = {found["name"]: _package(found, place) for found in uv.files(pins, place=place)}
+    return ClosureEntry(kind="python", request=want.request, packages=packages)
+
+
+def _with_provided(want: ClosureWant, folder: Path) -> tuple[list[str], list[str]]:
+    """The requirements and the packages to ignore, once those installed from elsewhere are accounted for."""
+    requirements, left_out = list(want.requirements), list(want.leave_out)
+    for name, metadata in want.provided.items():
+        if metadata.version and name not in want.overrides:
+            # A stub lets the resolver check what others ask of this package, and keeps the index's namesake out.
+            requirements.append(f"{name} @ {_write_stub(folder / 'provided', name, metadata).as_uri()}")
+        else:
+            requirements += metadata.requires
+            left_out.append(name)
+    return requirements, left_out
+
+
+def _write_stub(folder: Path, name: str, metadata: Metadata) -> Path:
+    """A wheel that holds metadata and nothing else."""
+    folder.mkdir(exist_ok=True)
+    stem = f"{name.replace('-', '_')}-{metadata.version}"
+    headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {metadata.version}"]
+    headers += [f"Requires-Dist: {requirement}" for requirement in metadata.requires]
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers) + "\n")
+    return path
+
+
+def _refuse_if_barred(name: str, wanted_by: str, place: str) -> None:
+    for bar in read_yaml(DOCKERFILES / "barred-packages.yaml")["barred"]:
+        if any(fnmatch(name, pattern) for pattern in bar["names"]) and name not in bar.get("except", []):
+            askers = re.sub(r"imgbuild-image \(pyproject.toml\)", "the stack", wanted_by)
+            raise FailedError(
+                f"{name} would come from the index, for {askers}. {bar['reason']}",
+                place=place,
+                remedy=f"Add {name} to `leave_out`, or pin a ROCm build of it.",
+            )
+
+
+def _package(found: dict[str, Any], place: str) -> Package:
+    files = found.get("wheels") or [found["sdist"]]
+    hashes = {file.get("hashes", {}).get("sha256") for file in files}
+    if None in hashes:
+        raise FailedError(f"the index gives no sha256 for {found['name']}", place=place)
+    return Package(version=found["version"], sha256=tuple(sorted(hashes)))

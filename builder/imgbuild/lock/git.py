@@ -1,0 +1,161 @@
+"""Resolves a commit, tag, branch or pr/N, in a cached clone that holds history and only the files it has read."""
+
+import base64
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import urljoin, urlsplit
+
+from filelock import FileLock
+
+from imgbuild.digests import digest
+from imgbuild.errors import HostError, UsageError
+from imgbuild.files import cache_dir
+from imgbuild.lock.format import GitEntry, Metadata, Submodule
+from imgbuild.lock.metadata import source_metadata, version_after_tag
+from imgbuild.lock.wants import GitWant, Reading
+from imgbuild.settings import Site, git_config_environment
+
+_ATTEMPTS = 3
+_PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
+
+
+def resolve_git(want: GitWant, site: Site, *, place: str, commit: str | None = None) -> GitEntry:
+    """`commit` keeps a branch where an earlier lock found it."""
+    with cloned(want.repository, site) as clone:
+        commit = clone.commit_of(commit or want.pin, place=place)
+        return GitEntry(
+            kind="git",
+            request=want.request,
+            repository=want.repository,
+            pin=want.pin,
+            commit=commit,
+            submodules=clone.submodules(commit, want.submodules, place=place),
+            metadata=clone.metadata(commit, want.reading) if want.reading else None,
+        )
+
+
+@contextmanager
+def cloned(repository: str, site: Site) -> Iterator["Clone"]:
+    clone = Clone(repository, site)
+    clone.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(clone.folder / "imgbuild.flock"):
+        clone.git("init", "--bare", "--quiet")
+        clone.git("config", "remote.origin.url", repository)
+        yield clone
+
+
+def git_environment(repository: str, site: Site) -> dict[str, str]:
+    settings = [*site.git_rewrites(), ("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "60")]
+    if login := site.login(url := site.mirrored(repository)):
+        token = base64.b64encode(":".join(login).encode()).decode()
+        origin = urlsplit(url)._replace(path="/", query="").geturl()
+        settings.append((f"http.{origin}.extraHeader", f"Authorization: Basic {token}"))
+    trust = {"GIT_SSL_CAINFO": str(site.ca_bundle)} if site.ca_bundle else {}
+    plain = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    return {**os.environ, **site.proxies(), **trust, **plain, **git_config_environment(settings)}
+
+
+class Clone:
+    def __init__(self, repository: str, site: Site) -> None:
+        self.folder = cache_dir() / "git" / digest(repository)
+        self._repository = repository
+        self._site = site
+
+    def git(self, *args: str) -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                ["git", f"--git-dir={self.folder}", *args],
+                env=git_environment(self._repository, self._site),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except FileNotFoundError as error:
+            raise HostError("git is not installed", remedy="Install git; locking a git source needs it.") from error
+
+    def commit_of(self, pin: str, *, place: str) -> str:
+        self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", required=True)
+        candidates = [f"refs/tags/{pin}", f"refs/heads/{pin}"]
+        if number := re.fullmatch(r"pr/(\d+)", pin):
+            reference = f"refs/pull/{number[1]}/head"
+            candidates += [reference] if self._fetch(f"+{reference}:{reference}") else []
+        elif re.fullmatch(r"[0-9a-fA-F]{7,40}", pin):
+            # A commit that no branch reaches can be fetched only by its full name.
+            candidates += [pin] if len(pin) < 40 or self._fetch(pin) or self._parse(pin) else []
+        if commit := next(filter(None, map(self._parse, candidates)), None):
+            return commit
+        raise UsageError(
+            f"{self._repository} has no one commit, tag, branch or pull request '{pin}'",
+            place=place,
+            remedy="Check the pin. A commit that is ambiguous, or on no branch, needs all 40 digits.",
+        )
+
+    def submodules(self, commit: str, wanted: tuple[str, ...] | None, *, place: str) -> dict[str, Submodule]:
+        if wanted == ():
+            return {}
+        listing = self._output("ls-tree", "-r", "-z", commit)
+        links = {path: sha for sha, path in re.findall(r"160000 commit (\w+)\t([^\0]+)", listing)}
+        for path in set(wanted or ()) - links.keys():
+            raise UsageError(f"{commit[:9]} has no submodule {path}", place=place, remedy="Correct `submodules`.")
+        if not links:
+            return {}
+        lines = self._output("config", "--blob", f"{commit}:.gitmodules", "--list").splitlines()
+        config = dict(line.partition("=")[::2] for line in lines)
+        urls = {
+            path: config.get(key.removesuffix("path") + "url", "")
+            for key, path in config.items()
+            if key.endswith(".path")
+        }
+        return {
+            path: Submodule(repository=urljoin(f"{self._repository}/", urls[path]), commit=sha)
+            for path, sha in links.items()
+            if path in urls and path in (wanted or links)
+        }
+
+    def metadata(self, commit: str, reading: Reading) -> Metadata:
+        def read(path: str) -> str | None:
+            path = os.path.normpath(path)
+            exists = self._output("ls-tree", commit, "--", path)
+            return self._output("cat-file", "blob", f"{commit}:{path}") if exists else None
+
+        found = source_metadata(read, reading, place=f"{self._repository} at {commit[:9]}")
+        if found.version or not reading.version_from_tags:
+            return found
+        described = self.git("describe", "--tags", "--long", "--match=*[0-9]*", commit).stdout
+        if parts := re.fullmatch(r"(.+)-(\d+)-g\w+\n", described):
+            version = version_after_tag(parts[1], int(parts[2]), commit)
+        else:
+            version = version_after_tag(None, int(self._output("rev-list", "--count", commit)), commit)
+        return found.model_copy(update={"version": version})
+
+    def _parse(self, name: str) -> str:
+        return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").stdout.strip()
+
+    def _output(self, *args: str) -> str:
+        done = self.git(*args)
+        if done.returncode:
+            raise self._failure(done.stderr)
+        return done.stdout
+
+    def _fetch(self, *refspecs: str, required: bool = False) -> bool:
+        for attempt in range(_ATTEMPTS):
+            time.sleep(attempt)
+            done = self.git("fetch", "--quiet", "--prune", "--filter=tree:0", "--", "origin", *refspecs)
+            if not done.returncode:
+                return True
+            if _PERMANENT.search(done.stderr):
+                if not required:
+                    return False
+                break
+        raise self._failure(done.stderr)
+
+    def _failure(self, stderr: str) -> HostError:
+        return HostError(
+            self._site.redacted(f"cannot read {self._repository}: {' '.join(stderr.split())}"),
+            remedy="Check the URL and the network. A private repository needs --netrc; a mirror, --mirror.",
+        )

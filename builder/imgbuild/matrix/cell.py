@@ -1,0 +1,52 @@
+"""One cell of the matrix: a stack on one toolchain, for one list of archs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from imgbuild.matrix.component import Component
+from imgbuild.matrix.schema import Stack, Toolchain
+
+ANY_VERSION = "any"
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    lineage: tuple[str, ...]  # its own name, then the stacks that it extends
+    stack: Stack
+    toolchain_name: str
+    toolchain: Toolchain
+    toolchains_on_offer: tuple[str, ...]
+    archs: tuple[str, ...]
+    varies_by_arch: bool  # whether the base or the Python packages depend on the archs
+    pins: dict[str, str]  # the toolchain's and the stack's
+    places: dict[str, str]  # where each pin was written
+    set_pins: frozenset[str]  # those changed on the command line
+    held: dict[str, Component]  # what the toolchain holds
+    components: dict[str, Component]  # what the stack adds
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}/{self.toolchain_name}"
+
+    @property
+    def built(self) -> dict[str, Component]:
+        return {name: component for name, component in self.components.items() if component.is_built}
+
+    @property
+    def everything(self) -> dict[str, Component]:
+        return self.held | self.components
+
+    def distribution(self, name: str) -> str:
+        return self.everything[name].distribution or canonicalize_name(name)
+
+    def gathered(self, field: str) -> dict[str, Any]:
+        """A mapping that components and the stack both have, such as `env`. The stack has the last word."""
+        parts = [*self.everything.values(), self.stack]
+        return dict(sorted({key: value for part in parts for key, value in getattr(part, field).items()}.items()))
+
+    def united(self, field: str) -> list[str]:
+        """A list that components and the stack both have, such as `apt`."""
+        return sorted({item for part in (*self.everything.values(), self.stack) for item in getattr(part, field)})

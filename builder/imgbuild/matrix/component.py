@@ -1,0 +1,166 @@
+"""How one thing is fetched, built, installed and probed."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from imgbuild.documents.validating import Model
+from imgbuild.matrix import values as v
+
+SOURCE_KEYS = ("git", "sdist", "wheel", "path", "toolchain_path")
+
+
+def _at_most_one(model: Model, *keys: str) -> list[str]:
+    given = [key for key in keys if getattr(model, key) is not None]
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} exclude each other")
+    return given
+
+
+class Input(Model):
+    """Something that the build would download by itself. It is locked, and lies in /inputs/NAME."""
+
+    git: v.Url | None = None
+    ref: v.Pin | None = None
+    url: v.Url | None = None
+    """A file. With ${arch} in it, one file for each arch."""
+    archs: v.Archs | None = None
+    """The archs for which `url` exists."""
+    component: v.Name | None = None
+    """The git checkout of another component of the stack."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if not _at_most_one(self, "git", "url", "component") or (self.git is None) != (self.ref is None):
+            raise ValueError("an input needs `git` with `ref`, or `url`, or `component`")
+        return self
+
+
+class Patch(Model):
+    """A change to the source. It fails the build unless it matches exactly."""
+
+    file: v.HostPath | None = None
+    """A unified diff, relative to the file that names it."""
+    input: v.SourcePath | None = None
+    """A unified diff inside an input, as INPUT/PATH."""
+    cherry_pick: v.Pin | None = None
+    """A commit of the component's repository."""
+    edit: v.SourcePath | None = None
+    """A file in which `find` becomes `replace`."""
+    find: str | None = Field(None, min_length=1)
+    replace: str = ""
+    count: PositiveInt = 1
+    """How often `find` must occur."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if not _at_most_one(self, "file", "input", "cherry_pick", "edit") or (self.edit is None) != (self.find is None):
+            raise ValueError("a patch needs `file`, `input`, `cherry_pick`, or `edit` with `find` and `replace`")
+        if self.file and not self.file.is_file():
+            raise ValueError(f"there is no file {self.file}")
+        return self
+
+
+class Build(Model):
+    compiles: Literal["gpu", "host", "nothing"] = "nothing"
+    """`gpu` builds once for each list of archs. `gpu` and `host` get ccache and the job budget."""
+    requires: v.Requirements = ()
+    """Python packages that the build needs, besides those in its pyproject.toml."""
+    leave_out: v.Distributions = ()
+    """Build requirements that it does not need here."""
+    apt: v.Words = ()
+    env: dict[v.Variable, v.Line] = {}
+    folder: v.SourcePath = "."
+    """Where in the source the build runs."""
+    script: str | None = None
+    """A bash script that leaves wheels in $WHEELS. By default the source's build backend makes one."""
+    memory_per_job: PositiveFloat = 2
+    """In GiB."""
+    weight: NonNegativeInt = 1
+    """Heavier components start first."""
+
+
+class Probe(Model):
+    """A smoke check that runs inside the image."""
+
+    module: v.Module
+    args: tuple[v.Line, ...] = ()
+    gpus: NonNegativeInt = 0
+    timeout: PositiveInt = 300
+    """In seconds."""
+    downloads: tuple[v.Line, ...] = ()
+    """What it fetches; such a check runs only when the network is allowed."""
+
+
+class Override(Model):
+    """Replaces whatever any package asks of one package."""
+
+    version: v.Pin = "any"
+    reason: v.Line
+
+
+class Component(Model):
+    """Without a source it is a package from the index, and its pin is a version or a range."""
+
+    about: v.Line = ""
+    distribution: v.Distribution | None = None
+    """The Python package's name, where that is not the component's."""
+
+    git: v.Url | None = None
+    """A repository. The pin is a commit, tag, branch or pr/N."""
+    submodules: tuple[v.SourcePath, ...] | None = None
+    """Which to fetch; by default all."""
+    sdist: v.Pin | None = None
+    """A source archive's URL, or a package whose sdist is on the index. The pin is its version."""
+    wheel: v.Url | None = None
+    """A wheel's URL."""
+    path: v.HostPath | None = None
+    """A folder, relative to the file that names it. The pin is its version, or `any`."""
+    toolchain_path: v.ImagePath | None = None
+    """A folder of the toolchain."""
+    version_file: v.SourcePath | None = None
+    """The file that states a git source's version. Otherwise pyproject.toml does, or the nearest tag."""
+    inputs: dict[v.Name, Input] = {}
+    patches: tuple[Patch, ...] = ()
+    build: Build = Field(default_factory=Build)
+    archs: v.Archs | None = None
+    """The archs that it can be built for; by default any."""
+
+    requires: v.Requirements = ()
+    requirement_files: tuple[v.SourcePath, ...] = ()
+    """Requirement files in its source."""
+    no_deps: bool = False
+    """Believe `requires` alone, not the package's metadata."""
+    leave_out: v.Distributions = ()
+    """Packages that stay out of the image, whoever asks for them."""
+    overrides: dict[v.Distribution, Override] = {}
+    apt: v.Words = ()
+    env: dict[v.Variable, v.Line] = {}
+    """Set in the image."""
+    launch_env: dict[v.Variable, v.Line | None] = {}
+    """Set, or with null unset, by `run` and `smoke`."""
+    jit: bool = False
+    """It compiles at run time, so the image needs hipcc."""
+
+    imports: tuple[v.Module, ...] = ()
+    gpu_imports: tuple[v.Module, ...] = ()
+    """Modules that import only on a GPU."""
+    probes: dict[v.Name, Probe] = {}
+
+    @property
+    def is_built(self) -> bool:
+        return any(getattr(self, key) is not None for key in SOURCE_KEYS)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        _at_most_one(self, *SOURCE_KEYS)
+        if self.path and not self.path.is_dir():
+            raise ValueError(f"there is no folder {self.path}")
+        if self.patches and (self.wheel or not self.is_built):
+            raise ValueError("patches need a source to build: add `git`, `sdist` or `path`")
+        for patch in self.patches:
+            if patch.cherry_pick and not self.git:
+                raise ValueError("cherry_pick needs a `git` source")
+            if patch.input and patch.input.split("/")[0] not in self.inputs:
+                raise ValueError(f"the patch {patch.input} lies in none of the component's inputs")
+        return self

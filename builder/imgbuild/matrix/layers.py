@@ -1,0 +1,67 @@
+"""Lays one definition over another, for `extends` and for changes to a shipped component."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from imgbuild.documents.reading import Text, place_of
+from imgbuild.errors import UsageError
+from imgbuild.matrix.component import SOURCE_KEYS
+from imgbuild.matrix.schema import Layer
+from imgbuild.matrix.values import normal_name
+
+_REPLACED_LISTS = {"archs", "toolchains", "submodules", "args"}
+_NAMED_ENTRIES = {"stacks", "toolchains", "components", "pins"}
+_PLACEHOLDER = re.compile(r"\$\{([a-z0-9_-]+)\}")
+
+
+def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
+    """Mappings merge, lists grow, null removes, and anything else replaces."""
+    merged = dict(below)
+    for key, value in above.items():
+        inherited = merged.pop(key, None)  # the key of the upper layer carries the place to report
+        if isinstance(value, dict):
+            # In launch_env null means "unset"; in components it is meant for a later overlay.
+            nested_keep = keep_nulls or key in ("launch_env", "components")
+            value = overlay(inherited if isinstance(inherited, dict) else {}, value, keep_nulls=nested_keep)
+        elif isinstance(value, list) and isinstance(inherited, list) and key not in _REPLACED_LISTS:
+            value = inherited + value
+        if value is not None or keep_nulls:
+            merged[key] = value
+    return merged
+
+
+def overlay_component(below: Layer, above: Layer) -> Layer:
+    if any(above.get(key) for key in SOURCE_KEYS):
+        below = {key: value for key, value in below.items() if key not in SOURCE_KEYS}
+    return overlay(below, above)
+
+
+def with_normal_names(layer: Layer, *, named: bool = False) -> Layer:
+    """Respells the names of stacks, toolchains, components and pins, so that layers meet by name."""
+    result: Layer = {}
+    for key, value in layer.items():
+        name = key.rewritten(normal_name(key)) if named and isinstance(key, Text) else key
+        if name in result:
+            raise UsageError(f"duplicate key: '{key}' is another spelling of '{name}'", place=place_of(key))
+        if isinstance(value, dict) and (named or key in _NAMED_ENTRIES):
+            value = with_normal_names(value, named=not named)
+        result[name] = value
+    return result
+
+
+def fill(text: str, placeholders: Mapping[str, str]) -> str:
+    """Replaces each ${name} that is known, once, and leaves the rest as it is."""
+    return _PLACEHOLDER.sub(lambda match: placeholders.get(match[1], match[0]), text)
+
+
+def filled(tree: Any, placeholders: Mapping[str, str], *, literal: frozenset[str] = frozenset()) -> Any:
+    """`fill` on every value of a tree, except below the `literal` keys."""
+    if isinstance(tree, dict):
+        return {
+            key: value if key in literal else filled(value, placeholders, literal=literal)
+            for key, value in tree.items()
+        }
+    if isinstance(tree, list):
+        return [filled(item, placeholders, literal=literal) for item in tree]
+    return tree.rewritten(fill(tree, placeholders)) if isinstance(tree, Text) else tree

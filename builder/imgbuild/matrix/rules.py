@@ -1,0 +1,143 @@
+"""Judges a cell by the rules in dockerfiles/rules.yaml."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+from urllib.parse import unquote
+
+from jinja2 import StrictUndefined, Template
+from jinja2.sandbox import SandboxedEnvironment
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from imgbuild.checks import Check
+from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.validating import Model, validate
+from imgbuild.errors import UsageError, unknown
+from imgbuild.files import DOCKERFILES
+from imgbuild.matrix.cell import Cell
+
+
+class Rule(Model):
+    about: tuple[str, ...] = ()
+    """It applies only to stacks with these pins, and needs their versions."""
+    finds: str
+    """A Jinja template that names what breaks the rule, and is blank when nothing does."""
+    level: Literal["fail", "warn"] = "fail"
+    remedy: str
+    reason: str
+    source: str
+
+
+class _Rulebook(Model):
+    known_versions: dict[str, str]
+    rules: dict[str, Rule]
+
+
+@dataclass(frozen=True)
+class _Wheel:
+    name: str
+    version: str
+    pythons: frozenset[str]  # empty when it runs on any
+
+
+def check_rules(cell: Cell, *, versions: Mapping[str, str], waive: tuple[str, ...] = ()) -> list[Check]:
+    """`versions` are those that the lock knows, by pin."""
+    book = _rulebook()
+    waived = {*cell.stack.waive, *waive}
+    for name in waived - book.rules.keys():
+        raise unknown("rule", name, book.rules, place="--waive" if name in waive else f"stack {cell.name}")
+    stated = {name: _stated_version(cell, name, book) for name in cell.pins}
+    environment = cell.toolchain.env | cell.gathered("env") | cell.gathered("launch_env")
+    sources = [cell.toolchain.wheel_folder, cell.toolchain.index, *cell.pins.values(), *cell.stack.indexes.values()]
+    sources += [component.wheel for component in cell.components.values()]
+    facts = {
+        "archs": cell.archs,
+        "pins": cell.pins,
+        "versions": {name: version for name, version in stated.items() if version} | dict(versions),
+        "wheels": [_wheel(name, pin, cell.places[name]) for name, pin in cell.pins.items() if pin.endswith(".whl")],
+        "toolchain": cell.toolchain,
+        "toolchains": cell.toolchains_on_offer,
+        "components": cell.components,
+        "env": {name: value for name, value in environment.items() if value is not None},
+        "wheel_sources": [url for url in sources if url and "://" in url],
+        "from_index": sorted(
+            {Requirement(text).name for text in cell.stack.pip}
+            | {cell.distribution(name) for name in cell.components.keys() - cell.built.keys()}
+        ),
+    }
+    return [
+        _judge(name, rule, facts, waived=name in waived)
+        for name, rule in book.rules.items()
+        if cell.pins.keys() >= set(rule.about)
+    ]
+
+
+def _judge(name: str, rule: Rule, facts: dict[str, Any], *, waived: bool) -> Check:
+    if unknown_versions := [pin for pin in rule.about if pin not in facts["versions"]]:
+        return Check(name, "not-run", f"the version of {unknown_versions[0]} is not known until it is locked")
+    if not (found := _render(rule.finds, facts)):
+        return Check(name, "pass", "")
+    detail = f"{found} {rule.reason} {_render(rule.remedy, facts)} Source: {rule.source}"
+    return Check(name, "warn", f"waived: {detail}") if waived else Check(name, rule.level, detail)
+
+
+def _stated_version(cell: Cell, name: str, book: _Rulebook) -> str | None:
+    pin = cell.pins[name]
+    if pin.endswith(".whl"):
+        return _wheel(name, pin, cell.places[name]).version
+    if re.fullmatch(r"[0-9a-f]{7,40}", pin):
+        return next((version for commit, version in book.known_versions.items() if commit.startswith(pin)), None)
+    try:
+        return str(Version(pin.removeprefix("==")))
+    except InvalidVersion:
+        return None
+
+
+def _wheel(name: str, pin: str, place: str) -> _Wheel:
+    try:
+        _, version, _, tags = parse_wheel_filename(unquote(pin.rsplit("/", 1)[-1]))
+    except (InvalidWheelFilename, InvalidVersion) as error:
+        raise UsageError(f"'{pin}' is not a wheel's file name", place=place, remedy="Copy the whole name.") from error
+    pythons = {f"3.{tag.interpreter[3:]}" for tag in tags if tag.abi.startswith("cp3")}
+    return _Wheel(name, str(version), frozenset(pythons))
+
+
+def _within(version: str, specifier: str) -> bool:
+    return SpecifierSet(specifier).contains(version, prereleases=True)
+
+
+def _extract(text: str, pattern: str) -> str:
+    return found[1] if (found := re.search(pattern, text)) else ""
+
+
+def _release(version: str) -> str:
+    """AMD writes 7.2 in some places and 7.2.0 in others."""
+    return re.sub(r"(\.0)+$", "", _extract(version, r"([\d.]*\d)"))
+
+
+@cache
+def _jinja() -> SandboxedEnvironment:
+    environment = SandboxedEnvironment(undefined=StrictUndefined)
+    environment.tests["within"] = _within
+    environment.filters |= {"extract": _extract, "release": _release}
+    return environment
+
+
+@cache
+def _template(source: str) -> Template:
+    return _jinja().from_string(source)
+
+
+def _render(source: str, facts: dict[str, Any]) -> str:
+    return " ".join(_template(source).render(facts).split())
+
+
+@cache
+def _rulebook() -> _Rulebook:
+    path = DOCKERFILES / "rules.yaml"
+    return validate(_Rulebook, read_yaml(path), place=str(path))

@@ -1,0 +1,96 @@
+"""Toolchains, stacks, and the file that holds them."""
+
+from typing import Any
+
+from pydantic import Field
+
+from imgbuild.documents.validating import Model
+from imgbuild.matrix import values as v
+from imgbuild.matrix.component import Override, Probe
+
+SCHEMA = 1
+
+# A layer of a definition. It is validated once it lies over the definition that it changes.
+Layer = dict[str, Any]
+
+
+class AptRepository(Model):
+    url: v.Url
+    suite: v.Word
+    components: v.Words = ("main",)
+    key: v.Url
+    prefer_origin: v.Word | None = None
+    """Its packages win over the distribution's when their Release file has this Origin."""
+
+
+class Toolchain(Model):
+    """A base OS, ROCm, Python and torch that belong together."""
+
+    extends: v.Name | None = None
+    about: v.Line = ""
+    pins: dict[v.Name, v.Pin] = {}
+    """`base`, `rocm`, `python`, and the packages that it holds."""
+    archs: v.Archs = ("gfx942", "gfx950")
+    """The archs that it is meant for. Others draw a warning."""
+    base_by_arch: dict[v.Name, v.Pin] = {}
+    prebuilt: bool = False
+    """The base already holds ROCm and a Python environment."""
+    prefix: v.ImagePath = "/opt/venv"
+    """The Python environment."""
+    apt_repositories: dict[v.Name, AptRepository] = {}
+    apt: v.Words = ()
+    hosts: tuple[v.Url, ...] = ()
+    """The base's own apt repositories, for the test that they answer before the base is pulled."""
+    wheel_folder: v.Url | None = None
+    """Where the pins that are wheel file names lie."""
+    index: v.Url | None = None
+    """Where the pins that are versions come from. Without it, the base or apt supplies them."""
+    script: str | None = None
+    """A bash script that runs last."""
+    path: tuple[v.ImagePath, ...] = ()
+    """Added to PATH."""
+    env: dict[v.Variable, v.Line] = {}
+    kernel_folders: tuple[v.ImagePath, ...] = ()
+    """Where ROCm keeps a file for each arch. The image leaves out those of other archs."""
+    build_apt: v.Words = ()
+    """Packages for the build stages only."""
+    ccache: v.Url | None = None
+    """An archive with ccache 4.11 or later, where `build_apt` brings none."""
+    rocm_torch: bool = True
+    """False where torch is a CPU build on purpose."""
+    components: dict[v.Name, Layer] = {}
+
+
+class Stack(Model):
+    """Component pins on one or more toolchains."""
+
+    extends: v.Name | None = None
+    about: v.Line = ""
+    toolchains: tuple[v.Name, ...] = Field(min_length=1)
+    """The first is the default."""
+    archs: v.Archs
+    pins: dict[v.Name, v.Pin] = {}
+    components: dict[v.Name, Layer] = {}
+    """Changes to components, for this stack only."""
+    cutoff: str | None = Field(None, pattern=r"^\d{4}-\d\d-\d\d$")
+    """Python packages published after this day are ignored."""
+    pip: v.Requirements = ()
+    indexes: dict[v.Distribution, v.Url] = {}
+    """Packages that come from a private index, and from nowhere else."""
+    leave_out: v.Distributions = ()
+    overrides: dict[v.Distribution, Override] = {}
+    apt: v.Words = ()
+    env: dict[v.Variable, v.Line] = {}
+    launch_env: dict[v.Variable, v.Line | None] = {}
+    probes: dict[v.Name, Probe] = {}
+    required_checks: tuple[v.Name, ...] = ()
+    """The smoke checks that a release must pass on each arch."""
+    waive: tuple[v.Name, ...] = ()
+    """Rules of `check` that must not stop a build."""
+
+
+class MatrixFile(Model):
+    schema_version: int = Field(alias="schema")
+    toolchains: dict[str, Layer] = {}
+    components: dict[str, Layer] = {}
+    stacks: dict[str, Layer] = {}

@@ -1,0 +1,179 @@
+"""Picks a cell out of the definitions, with the command line's changes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from imgbuild.documents.reading import Text, place_of
+from imgbuild.documents.validating import Model, validate
+from imgbuild.errors import UsageError, unknown
+from imgbuild.matrix import values as v
+from imgbuild.matrix.cell import ANY_VERSION, Cell
+from imgbuild.matrix.component import SOURCE_KEYS, Component
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.layers import filled, overlay, overlay_component
+from imgbuild.matrix.schema import Layer, Stack, Toolchain
+
+DEFAULT_STACK = "verl"
+RESERVED_NAMES = ("toolchain", "build-tools", "runtime", "image")
+
+_TOOLCHAIN_PINS = ("base", "rocm", "python")
+_LITERAL = frozenset({"script", "patches", "pins", "components", "launch_env"})
+
+
+@dataclass(frozen=True)
+class Choice:
+    stack: str = DEFAULT_STACK
+    toolchain: str | None = None
+    archs: tuple[str, ...] | None = None
+    pins: Mapping[str, str] = field(default_factory=dict)
+
+
+class _Pins(Model):
+    pins: dict[v.Name, v.Pin]
+
+
+class _Named(Model):
+    name: v.Name
+
+
+def specifier(pin: str) -> str:
+    """A pin as the range that a resolver takes: `1.2` is `==1.2`, and `any` is no limit."""
+    return "" if pin == ANY_VERSION else pin if pin[0] in "<>=!~" else f"=={pin}"
+
+
+def read_stack(definitions: Definitions, name: str) -> Stack:
+    layer, (name, *_) = definitions.inherited("stacks", name)
+    place = definitions.names("stacks")[name]
+    validate(_Named, {"name": name}, place=place)
+    return validate(Stack, layer, place=place)
+
+
+def every_choice(definitions: Definitions, stacks: Sequence[str], limits: Choice) -> Iterator[Choice]:
+    """Each stack on each of its toolchains, for each of its archs alone, as far as `limits` allows."""
+    for name in stacks:
+        stack = read_stack(definitions, name)
+        for toolchain, arch in product(stack.toolchains, stack.archs):
+            if limits.toolchain in (None, toolchain) and arch in (limits.archs or stack.archs):
+                yield Choice(name, toolchain, (arch,), limits.pins)
+
+
+def select(definitions: Definitions, choice: Choice) -> Cell:
+    stack = read_stack(definitions, choice.stack)
+    stack_layer, lineage = definitions.inherited("stacks", choice.stack)
+    archs = choice.archs or stack.archs
+    toolchain_layer, (toolchain_name, *_) = definitions.inherited(
+        "toolchains", choice.toolchain or stack_layer["toolchains"][0]
+    )
+    toolchain_place = definitions.names("toolchains")[toolchain_name]
+    # Checks the shape now; the values are checked once their placeholders are filled.
+    validate(_Pins, {"pins": toolchain_layer.get("pins", {})}, place=toolchain_place)
+    toolchain_pins = _base_for(toolchain_layer, archs, toolchain_place) | toolchain_layer.get("pins", {})
+    written = _with_set_pins(overlay(toolchain_pins, stack_layer.get("pins", {})), choice.pins)
+    pins = dict(sorted(validate(_Pins, {"pins": written}, place=toolchain_place).pins.items()))
+    if missing := [name for name in _TOOLCHAIN_PINS if name not in pins]:
+        raise UsageError(f"the toolchain pins no {missing[0]}", place=toolchain_place, remedy="Add it under `pins`.")
+
+    changes = [toolchain_layer.get("components", {}), stack_layer.get("components", {})]
+    layers = _component_layers(definitions, written, toolchain_pins, changes)
+    # Moving a pin that the toolchain holds changes the toolchain, unless the component can be built on top of it.
+    added = {
+        name
+        for name, layer in layers.items()
+        if name not in toolchain_pins or (pins[name] != toolchain_pins[name] and layer.keys() & set(SOURCE_KEYS))
+    }
+    own_pins = {name: toolchain_pins[name] if name in added else pins[name] for name in toolchain_pins}
+    toolchain = validate(
+        Toolchain, filled(toolchain_layer, own_pins, literal=_LITERAL) | {"pins": own_pins}, place=toolchain_place
+    )
+    components = {name: _component(layer, written[name], archs, own_pins) for name, layer in sorted(layers.items())}
+    cell = Cell(
+        name=lineage[0],
+        lineage=tuple(lineage),
+        stack=stack,
+        toolchain_name=toolchain_name,
+        toolchain=toolchain,
+        toolchains_on_offer=definitions.offered_toolchains(),
+        archs=archs,
+        varies_by_arch=bool(toolchain.base_by_arch)
+        or any("${arch}" in str(layer.get("requires")) for layer in layers.values()),
+        pins=pins,
+        places={name: place_of(pin) for name, pin in written.items()},
+        set_pins=frozenset(map(v.normal_name, choice.pins)),
+        held={name: component for name, component in components.items() if name not in added},
+        components={name: component for name, component in components.items() if name in added},
+    )
+    _check_references(cell)
+    return cell
+
+
+def _base_for(toolchain: Layer, archs: tuple[str, ...], place: str) -> Layer:
+    by_arch = toolchain.get("base_by_arch")
+    if not isinstance(by_arch, dict):
+        return {}
+    for arch in archs:
+        if arch not in by_arch:
+            raise UsageError(f"the toolchain has no base for {arch}", place=place, remedy=f"Use {', '.join(by_arch)}.")
+    if any(by_arch[arch] != by_arch[archs[0]] for arch in archs):
+        raise UsageError(
+            f"the base differs between {' and '.join(archs)}, so one image cannot serve them",
+            place=place,
+            remedy=f"Build one at a time: --arch {archs[0]}",
+        )
+    return {"base": by_arch[archs[0]]}
+
+
+def _with_set_pins(pins: Layer, changes: Mapping[str, str]) -> Layer:
+    for name in changes:
+        if v.normal_name(name) not in pins:
+            raise unknown("pin", name, pins, place="--set")
+    return pins | {v.normal_name(name): Text(pin, f"--set {name}", Path()) for name, pin in changes.items()}
+
+
+def _component_layers(
+    definitions: Definitions, pins: Layer, toolchain_pins: Layer, changes: Sequence[Layer]
+) -> dict[str, Layer]:
+    known = definitions.names("components")
+    layers = {}
+    for name in pins:
+        if name in RESERVED_NAMES:
+            raise UsageError(f"'{name}' is the name of a build stage", place=place_of(name), remedy="Choose another.")
+        if name in known or any(name in change for change in changes):
+            layers[str(name)] = definitions.component(name)
+            for change in changes:
+                layers[name] = overlay_component(layers[name], change.get(name) or {})
+        elif name not in toolchain_pins:
+            error = unknown("pin", name, [*known, *toolchain_pins], place=place_of(name))
+            error.remedy += " A package from the index goes under `pip`, anything else under `components`."
+            raise error
+    for name in changes[-1]:
+        if name not in pins and name not in known:
+            raise unknown("component", name, layers, place=place_of(name))
+    return layers
+
+
+def _component(layer: Layer, pin: str, archs: Sequence[str], toolchain_pins: Mapping[str, str]) -> Component:
+    placeholders = {**toolchain_pins, "pin": pin, "archs": ";".join(archs), "archs_comma": ",".join(archs)}
+    layer = filled(layer, placeholders, literal=_LITERAL)
+    if isinstance(requires := layer.get("requires"), list):
+        layer["requires"] = [filled(item, {"arch": arch}) for item in requires for arch in archs]
+    return validate(Component, layer, place=next(map(place_of, reversed(layer)), place_of(pin)))
+
+
+def _check_references(cell: Cell) -> None:
+    for name, component in cell.components.items():
+        pin, place = cell.pins[name], cell.places[name]
+        if not component.git and not component.wheel and "://" not in (component.sdist or ""):
+            try:
+                SpecifierSet(specifier(pin))
+            except InvalidSpecifier as error:
+                raise UsageError(
+                    f"{name} has no git source, so its pin must be a version or `any`, not '{pin}'", place=place
+                ) from error
+        for source in component.inputs.values():
+            in_git = [other for other, found in cell.everything.items() if found.git]
+            if source.component and source.component not in in_git:
+                raise unknown("git component", source.component, in_git, place=place)

@@ -1,0 +1,105 @@
+"""The kinds of text that a matrix holds. None of them can carry an instruction, a command or an option."""
+
+import re
+import unicodedata
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, BeforeValidator
+
+from imgbuild.archs import parse_archs
+from imgbuild.documents.reading import Text, place_of
+
+
+def normal_name(name: str) -> str:
+    """`flash_attn` and `Flash-Attn` mean `flash-attn`."""
+    return name.lower().replace("_", "-")
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(f"{value!r} is not {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _one_line(value: str) -> str:
+    if any(unicodedata.category(character) in ("Cc", "Zl", "Zp") for character in value):
+        raise ValueError("must be one line, with no control characters")
+    return value
+
+
+def _without_credentials(value: str) -> str:
+    if "://" in value and "@" in urlsplit(value).netloc:
+        raise ValueError("a URL must hold no credentials; put them in a netrc file and pass --netrc")
+    return value
+
+
+def _requirement(value: str) -> str:
+    try:
+        requirement = Requirement(value)
+    except InvalidRequirement as error:
+        raise ValueError(f"{value!r} is not a requirement such as 'numpy>=2'") from error
+    if requirement.url:
+        raise ValueError("a requirement takes no URL; add a component with `git` or `wheel` instead")
+    requirement.name = canonicalize_name(requirement.name)
+    return str(requirement)
+
+
+def _inside(value: str) -> str:
+    path = PurePosixPath(value)
+    if path.is_absolute() or ".." in path.parts or value.startswith("-"):
+        raise ValueError(f"{value!r} is not a relative path inside the source")
+    return value
+
+
+def _beside_its_file(value: Any) -> Any:
+    return (value.folder / Path(value).expanduser()).resolve() if isinstance(value, Text) else value
+
+
+def _archs(value: Any) -> Any:
+    lists = [value] if isinstance(value, str) else value
+    if not isinstance(lists, list) or not all(isinstance(item, str) for item in lists):
+        return value
+    if not lists:
+        raise ValueError("name at least one arch, such as gfx950")
+    return sorted({arch for item in lists for arch in parse_archs([item], place=place_of(item))})
+
+
+def _as_set(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(values)))
+
+
+Line = Annotated[str, AfterValidator(_one_line)]
+Name = Annotated[
+    str, _matching(r"[a-z0-9]+([.-][a-z0-9]+)*", "a name of lower-case letters and digits, joined by '-' or '.'")
+]
+Pin = Annotated[
+    str,
+    AfterValidator(_without_credentials),
+    _matching(r"[\w<>=!~][\w.+/:@%<>=!~,*-]*", "a version, commit, tag, branch, image or file name"),
+]
+Url = Annotated[
+    str, AfterValidator(_without_credentials), _matching(r"(https?|git)://[\w.+/:@%~=&?,${}\[\]-]+", "an http(s) URL")
+]
+Word = Annotated[str, _matching(r"\w[\w.+/:=~-]*", "a single word")]
+Module = Annotated[str, _matching(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a Python module's name")]
+Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "an environment variable's name")]
+Distribution = Annotated[
+    str, _matching(r"[A-Za-z0-9][\w.-]*", "a Python package's name"), AfterValidator(lambda n: canonicalize_name(n))
+]
+RequirementText = Annotated[Line, AfterValidator(_requirement)]
+SourcePath = Annotated[Line, AfterValidator(_inside)]
+ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
+HostPath = Annotated[Path, BeforeValidator(_beside_its_file)]
+Archs = Annotated[tuple[str, ...], BeforeValidator(_archs)]
+
+# The order of these lists means nothing, so it must not reach a key.
+Words = Annotated[tuple[Word, ...], AfterValidator(_as_set)]
+Distributions = Annotated[tuple[Distribution, ...], AfterValidator(_as_set)]
+Requirements = Annotated[tuple[RequirementText, ...], AfterValidator(_as_set)]

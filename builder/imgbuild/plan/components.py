@@ -1,0 +1,103 @@
+"""A component as an artefact: an image that holds its wheels."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from imgbuild.digests import digest, file_sha256, folder_digest
+from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.wants import cherry_pick_slot, inputs_of
+from imgbuild.matrix.component import Build
+from imgbuild.matrix.layers import fill
+from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest
+from imgbuild.plan.packages import packages_of
+from imgbuild.plan.rendering import render
+from imgbuild.plan.sources import Fetch, fetch_of
+
+
+def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
+    component = resolution.cell.components[name]
+    source = fetch_of(resolution, name) if name in resolution.sources else None
+    if component.wheel and source:
+        stages = render("wheel", name=name, source=source)
+        locked = source.locked and tools.locked
+        return Artefact(
+            name, {"file": source.identity}, stages, f"wheels-{name}", locked, (tools.name,), {}, source.urls, Build()
+        )
+
+    build, folder = component.build, f"components/{name}"
+    archs = resolution.cell.archs if build.compiles == "gpu" else ()
+    version = resolution.metadata(name).version
+    packages = packages_of(resolution, resolution.build_slot(name))
+    inputs = [(input_name, fetch_of(resolution, slot)) for input_name, slot, _ in inputs_of(resolution.cell, name)]
+    patches, patch_files, picks = _patches(resolution, name)
+    fetches = [*([source] if source else []), *(fetch for _, fetch in inputs), *picks]
+
+    files: dict[str, str | Path] = {**packages.under(f"{folder}/requirements")}
+    files |= {f"{folder}/patches/{file}": content for file, content in patch_files.items()}
+    if component.path:
+        files[f"{folder}/source"] = component.path
+    origin = (
+        source.identity if source else folder_digest(component.path) if component.path else component.toolchain_path
+    )
+    steps = [build.model_dump(include={"apt", "env", "folder", "script"}), steps_digest("compile.py", "launcher.sh")]
+    return Artefact(
+        name=name,
+        inputs={
+            "commit" if component.git else "source": f"{origin} {version}" if version else str(origin),
+            "patches": digest([patches, steps_digest("patch.py")]) if patches else "none",
+            "inputs": digest([(input_name, fetch.identity) for input_name, fetch in inputs]),
+            "build steps": digest(steps),
+            "build requirements": packages.identity,
+            "archs": " ".join(archs) or "any",
+            "toolchain": toolchain.key,
+        },
+        stages=render(
+            "component",
+            name=name,
+            component=component,
+            source=source,
+            inputs=inputs,
+            archs=archs,
+            env=_environment(build, archs, version),
+        ),
+        target=f"wheels-{name}",
+        locked=tools.locked and packages.locked and all(fetch.locked for fetch in fetches),
+        needs=(tools.name,),
+        files=files,
+        downloads_from=(*([BASE_APT] if build.apt else []), *packages.urls, *(u for f in fetches for u in f.urls)),
+        build=build,
+    )
+
+
+def _environment(build: Build, archs: tuple[str, ...], version: str | None) -> dict[str, str]:
+    """What the common build systems read the archs from, then the component's own variables."""
+    usual = {"GPU_ARCHS": ";".join(archs), "PYTORCH_ROCM_ARCH": ";".join(archs), "HCC_AMDGPU_TARGET": ",".join(archs)}
+    own = {
+        name: fill(value, {"version": version or ""})
+        for name, value in build.env.items()
+        if version or "${version}" not in value
+    }
+    return dict(sorted(((usual if archs else {}) | own).items()))
+
+
+def _patches(resolution: Resolution, name: str) -> tuple[list[Any], dict[str, str | Path], list[Fetch]]:
+    """What identifies each patch, the files for steps/patch.py, and the commits that it will fetch."""
+    identities: list[Any] = []
+    series: list[dict[str, Any]] = []
+    files: dict[str, str | Path] = {}
+    picks = []
+    for number, patch in enumerate(resolution.cell.components[name].patches, 1):
+        step = patch.model_dump(mode="json", exclude_defaults=True)
+        identity: Any = step
+        if patch.file:
+            step, identity = {"file": f"{number}.patch", "name": patch.file.name}, file_sha256(patch.file)
+            files[step["file"]] = patch.file
+        elif patch.cherry_pick:
+            picks.append(fetch := fetch_of(resolution, cherry_pick_slot(name, patch.cherry_pick)))
+            step, identity = {"cherry_pick": fetch.arguments[2]}, fetch.identity
+        series.append(step)
+        identities.append(identity)
+    if series:
+        files["series.json"] = json.dumps(series, indent=2, sort_keys=True) + "\n"
+    return identities, files, picks

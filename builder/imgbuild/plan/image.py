@@ -1,0 +1,102 @@
+"""The final image, and the manifest that it carries."""
+
+import json
+from collections.abc import Mapping
+
+from imgbuild import __version__
+from imgbuild.digests import digest
+from imgbuild.lock.format import GitEntry, section_as_json
+from imgbuild.lock.resolution import Resolution
+from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
+from imgbuild.matrix.cell import Cell
+from imgbuild.plan.artefact import BASE_APT, Artefact, argument_for, steps_digest
+from imgbuild.plan.packages import packages_of
+from imgbuild.plan.rendering import render, without_comments
+
+
+def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Artefact:
+    cell = resolution.cell
+    packages = packages_of(resolution, resolution.image_slot)
+    manifest = _manifest(resolution, artefacts)
+    installed = {*manifest.packages, *map(cell.distribution, cell.components)}
+    apt = cell.united("apt")
+    stages = render(
+        "image",
+        cell=cell,
+        system=argument_for("runtime" if "runtime" in artefacts else "toolchain"),
+        components={name: argument_for(name) for name in cell.built},
+        locked=packages.locked,
+        apt=apt,
+        replaced=sorted(installed & resolution.in_base.keys() if packages.locked else installed)
+        if cell.toolchain.prebuilt
+        else [],
+        env=cell.gathered("env"),
+    )
+    record = {
+        "manifest.json": json.dumps(manifest.model_dump(mode="json"), sort_keys=True),
+        "exemptions.json": json.dumps(_exemptions(cell), sort_keys=True),
+    }
+    return Artefact(
+        name="image",
+        inputs={
+            **{name: artefact.key for name, artefact in artefacts.items()},
+            "Python packages": packages.identity,
+            "manifest": digest(record),
+            "assembly": digest([without_comments(stages), steps_digest("install.py", "record.py")]),
+        },
+        stages=stages,
+        target="image",
+        locked=packages.locked and all(artefact.locked for artefact in artefacts.values()),
+        needs=tuple(artefacts),
+        files={
+            **packages.under("image/requirements"),
+            **{f"image/record/{name}": text for name, text in record.items()},
+        },
+        downloads_from=(*packages.urls, *([BASE_APT] if apt else [])),
+    )
+
+
+def _exemptions(cell: Cell) -> dict[str, list[str]]:
+    """Requirements that the image leaves unmet on purpose."""
+    return {
+        "of": sorted(cell.distribution(name) for name, component in cell.built.items() if component.no_deps),
+        "on": sorted({*cell.united("leave_out"), *cell.gathered("overrides")}),
+    }
+
+
+def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Manifest:
+    cell = resolution.cell
+    closure = resolution.closure(resolution.image_slot)
+    versions = resolution.versions()
+    components = {}
+    for name, component in cell.everything.items():
+        entry = resolution.entries.get(name)
+        components[name] = ManifestComponent(
+            pin=cell.pins[name],
+            distribution=cell.distribution(name),
+            version=versions.get(name),
+            commit=entry.commit if isinstance(entry, GitEntry) else None,
+            repository=entry.repository if isinstance(entry, GitEntry) else None,
+            key=artefacts[name].key if name in cell.built else None,
+            gpu_code=name in cell.built and component.build.compiles == "gpu",
+            jit=component.jit,
+            imports=component.imports,
+            gpu_imports=component.gpu_imports,
+        )
+    return Manifest(
+        imgbuild=__version__,
+        stack=cell.name,
+        toolchain=cell.toolchain_name,
+        archs=cell.archs,
+        rocm=cell.pins["rocm"],
+        python=cell.pins["python"],
+        rocm_torch=cell.toolchain.rocm_torch,
+        components=components,
+        packages={name: package.version for name, package in closure.packages.items()} if closure else {},
+        keys={name: artefact.key for name, artefact in artefacts.items()},
+        launch_env=cell.gathered("launch_env"),
+        probes={name: ManifestProbe(**probe.model_dump()) for name, probe in cell.gathered("probes").items()},
+        required_checks=tuple(sorted(set(cell.stack.required_checks))),
+        locked=not resolution.missing,
+        lock=section_as_json(resolution.entries),
+    )

@@ -1,0 +1,74 @@
+"""All the artefacts of one cell, and the build context that makes them."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from imgbuild.digests import is_executable, source_files
+from imgbuild.files import DOCKERFILES
+from imgbuild.lock.resolution import Resolution
+from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.components import component_artefact
+from imgbuild.plan.image import image_artefact
+from imgbuild.plan.rendering import render
+from imgbuild.plan.toolchains import build_tools_artefact, runtime_artefact, toolchain_artefact
+from imgbuild.references import with_digest
+
+
+@dataclass(frozen=True)
+class Plan:
+    resolution: Resolution
+    artefacts: dict[str, Artefact]  # each after those that it needs
+    image: Artefact
+
+    @property
+    def locked(self) -> bool:
+        return self.image.locked
+
+    @property
+    def base(self) -> str:
+        pin, entry = self.resolution.cell.pins["base"], self.resolution.base
+        return with_digest(pin, entry.digest) if entry and not entry.local else pin
+
+    def dockerfile(self) -> str:
+        head = render("head", plan=self, cell=self.resolution.cell)
+        return "\n".join([head, *(artefact.stages for artefact in (*self.artefacts.values(), self.image))])
+
+    def write(self, folder: Path) -> None:
+        files: dict[str, str | Path] = {"Dockerfile": self.dockerfile(), "steps": DOCKERFILES / "steps"}
+        for artefact in (*self.artefacts.values(), self.image):
+            files |= artefact.files
+        for name, content in files.items():
+            place(content, folder / name)
+
+
+def make_plan(resolution: Resolution) -> Plan:
+    toolchain = toolchain_artefact(resolution)
+    tools = build_tools_artefact(resolution, toolchain)
+    components = [component_artefact(resolution, name, toolchain, tools) for name in resolution.cell.built]
+    parts = [toolchain, tools, runtime_artefact(resolution, toolchain), *components]
+    artefacts = {artefact.name: artefact for artefact in parts if artefact}
+    return Plan(resolution, artefacts, image_artefact(resolution, artefacts))
+
+
+def place(content: str | Path, path: Path) -> None:
+    """Writes text, or copies a file or folder. The modes are fixed, so that the user's umask reaches no wheel."""
+    if isinstance(content, Path) and content.is_dir():
+        path.mkdir(parents=True, exist_ok=True)
+        for file in list(source_files(content)):
+            _place_file(content / file, path / file)
+        for folder in filter(Path.is_dir, (path, *path.rglob("*"))):
+            if not folder.is_symlink():
+                folder.chmod(0o755)
+    else:
+        _place_file(content, path)
+
+
+def _place_file(content: str | Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str):
+        path.write_text(content, encoding="utf-8")
+    else:
+        shutil.copyfile(content, path, follow_symlinks=False)
+    if not path.is_symlink():
+        path.chmod(0o755 if isinstance(content, Path) and is_executable(content) else 0o644)

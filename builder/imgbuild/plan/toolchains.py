@@ -1,0 +1,74 @@
+"""The artefacts below the components: the toolchain, the tools that only builds need, and the runtime."""
+
+from imgbuild.digests import digest
+from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.wants import CCACHE_SLOT, TOOLS_SLOT, toolchain_wheels
+from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest
+from imgbuild.plan.packages import packages_of
+from imgbuild.plan.rendering import render, without_comments
+from imgbuild.plan.sources import fetch_of
+
+
+def toolchain_artefact(resolution: Resolution) -> Artefact:
+    cell, base = resolution.cell, resolution.base
+    toolchain = cell.toolchain
+    wheels = {slot: fetch_of(resolution, slot) for slot in toolchain_wheels(cell)}
+    repositories = toolchain.apt_repositories.values()
+    return Artefact(
+        name="toolchain",
+        inputs={
+            "base": base.digest if base else f"unlocked {cell.pins['base']}",
+            **{name: pin for name, pin in toolchain.pins.items() if name != "base"},
+            **{slot.removeprefix("toolchain/"): fetch.identity for slot, fetch in wheels.items()},
+            "set-up": digest(without_comments(render("toolchain", toolchain=toolchain, wheels=[]))),
+        },
+        stages=render("toolchain", toolchain=toolchain, wheels=list(wheels.values())),
+        target="toolchain",
+        locked=base is not None and all(fetch.locked for fetch in wheels.values()),
+        downloads_from=(
+            *([BASE_APT] if toolchain.apt or repositories else []),
+            *(url for repository in repositories for url in (repository.url, repository.key)),
+            *(url for fetch in wheels.values() for url in fetch.urls),
+        ),
+    )
+
+
+def build_tools_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact:
+    settings = resolution.cell.toolchain
+    packages = packages_of(resolution, TOOLS_SLOT)
+    ccache = fetch_of(resolution, CCACHE_SLOT) if settings.ccache else None
+    return Artefact(
+        name="build-tools",
+        inputs={
+            "toolchain": toolchain.key,
+            "packages": packages.identity,
+            "ccache": ccache.identity if ccache else "from apt",
+            "set-up": digest(without_comments(render("build-tools", toolchain=settings, ccache=None))),
+        },
+        stages=render("build-tools", toolchain=settings, ccache=ccache),
+        target="build-tools",
+        locked=toolchain.locked and packages.locked and (ccache is None or ccache.locked),
+        needs=(toolchain.name,),
+        files={**packages.under("build-tools")},
+        downloads_from=(BASE_APT, *packages.urls, *(ccache.urls if ccache else ())),
+    )
+
+
+def runtime_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact | None:
+    """None where the toolchain has no kernel files to leave out."""
+    cell = resolution.cell
+    if not cell.toolchain.kernel_folders:
+        return None
+    stages = render("runtime", toolchain=cell.toolchain, archs=cell.archs)
+    return Artefact(
+        name="runtime",
+        inputs={
+            "toolchain": toolchain.key,
+            "archs": " ".join(cell.archs),
+            "set-up": digest([cell.toolchain.kernel_folders, steps_digest("prune.py")]),
+        },
+        stages=stages,
+        target="runtime",
+        locked=toolchain.locked,
+        needs=(toolchain.name,),
+    )

@@ -1,0 +1,3 @@
+about: without it vLLM and Ray see no GPU. ROCm's own copy always fits ROCm's library
+toolchain_path: /opt/rocm/share/amd_smi
+imports: [amdsmi]

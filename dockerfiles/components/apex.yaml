@@ -1,0 +1,1 @@
+gpu_imports: [apex]

@@ -1,0 +1,2 @@
+distribution: cupy-rocm-7-0
+gpu_imports: [cupy]

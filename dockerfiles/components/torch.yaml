@@ -1,0 +1,6 @@
+requires: [numpy]
+imports: [torch]
+probes:
+  device-arch: {module: device_arch, args: ["${archs}"], gpus: 1}
+  matmul: {module: matmul, gpus: 1}
+  all-reduce: {module: all_reduce, gpus: 2}

@@ -1,0 +1,3 @@
+imports: [transformers]
+probes:
+  grpo-reference: {module: grpo_reference}

@@ -1,0 +1,2 @@
+imports: [triton]
+jit: true

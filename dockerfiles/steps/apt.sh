@@ -1,0 +1,57 @@
+# apt.sh install PACKAGE...
+# apt.sh add-repository NAME KEY_URL URL SUITE COMPONENTS PREFERRED_ORIGIN
+#
+# Mirrors, credentials and package lists live in a temporary folder, so the layer keeps none of them.
+# shellcheck shell=sh disable=SC1091
+set -eu
+. /steps/site.sh
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir -p "$work/sources.d" "$work/lists/partial" "$work/archives/partial"
+
+# Rewrites the URLs of its input. IMGBUILD_MIRRORS has a "FROM TO" on each line, the longest FROM first.
+mirrored() {
+  awk 'BEGIN { count = split(ENVIRON["IMGBUILD_MIRRORS"], pair, /[ \n]/) }
+    { for (word = 1; word <= NF; word++)
+        for (i = 1; i < count; i += 2)
+          if (index($word, pair[i]) == 1) { $word = pair[i + 1] substr($word, length(pair[i]) + 1); break }
+      print }'
+}
+
+{
+  echo "Dir::Etc::SourceList \"$work/sources.list\"; Dir::Etc::SourceParts \"$work/sources.d\";"
+  echo "Dir::State::Lists \"$work/lists\"; Dir::Cache \"$work\"; Dir::Log \"$work\";"
+  echo 'Acquire::Retries "3"; APT::Sandbox::User "root"; Dpkg::Use-Pty "0";'
+  [ -z "${SSL_CERT_FILE:-}" ] || echo "Acquire::https::CaInfo \"$SSL_CERT_FILE\";"
+  [ -z "${IMGBUILD_APT_LOGINS:-}" ] || echo "Dir::Etc::netrc \"$work/auth.conf\";"
+} >"$work/apt.conf"
+printf '%s\n' "${IMGBUILD_APT_LOGINS:-}" >"$work/auth.conf"
+
+install() {
+  for list in /etc/apt/sources.list.d/*; do
+    [ ! -f "$list" ] || mirrored <"$list" >"$work/sources.d/${list##*/}"
+  done
+  [ ! -f /etc/apt/sources.list ] || mirrored </etc/apt/sources.list >"$work/sources.list"
+  apt-get -c "$work/apt.conf" -q update --error-on=any
+  DEBIAN_FRONTEND=noninteractive apt-get -c "$work/apt.conf" -q install --yes --no-install-recommends -- "$@"
+}
+
+add_repository() {
+  /usr/lib/apt/apt-helper -c "$work/apt.conf" -qq download-file "$(echo "$2" | mirrored)" "$work/key"
+  keyring=/etc/apt/keyrings/$1.gpg
+  # apt tells an armoured key by its name.
+  if grep -q 'BEGIN PGP PUBLIC KEY' "$work/key"; then keyring=/etc/apt/keyrings/$1.asc; fi
+  mkdir -p /etc/apt/keyrings
+  cp "$work/key" "$keyring"
+  chmod 644 "$keyring"
+  echo "deb [arch=amd64 signed-by=$keyring] $3 $4 $5" >"/etc/apt/sources.list.d/$1.list"
+  [ -z "$6" ] || printf 'Package: *\nPin: release o=%s\nPin-Priority: 600\n' "$6" >"/etc/apt/preferences.d/$1.pref"
+}
+
+action=$1
+shift
+case $action in
+install) install "$@" ;;
+add-repository) add_repository "$@" ;;
+esac

@@ -1,0 +1,18 @@
+#!/bin/sh
+# launcher.sh COMPILER ARGS...: the way to every compiler in a build. It stands on PATH as `ccache`.
+
+case "${1##*/}" in
+# ccache cannot see the flags that hipcc takes from the environment. hipcc's clang comes back here with them.
+hipcc*) exec "$@" ;;
+esac
+
+if [ -z "$IMGBUILD_ARCHS" ]; then
+  case " $* " in
+  *" -x hip "* | *" --offload-arch="*)
+    echo "error: this component compiles HIP code. Set its build.compiles to gpu, so that it is given the archs." >&2
+    exit 1
+    ;;
+  esac
+fi
+
+exec "$IMGBUILD_CCACHE" "$@"

@@ -1,0 +1,35 @@
+"""Removes ROCm's kernel files for the archs that the image is not for."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+# Code for a family of archs, and the compiler's own files, serve any arch.
+ALWAYS_KEPT = re.compile(r"generic|(^|/)(llvm|include)/")
+
+
+def is_for_other_arch(name: str, archs: list[str]) -> bool:
+    # By prefix, because MIOpen appends the number of compute units: gfx942130.
+    named = re.findall(r"gfx\d[0-9a-f]{2,}", name)
+    return bool(named) and not any(found.startswith(tuple(archs)) for found in named) and not ALWAYS_KEPT.search(name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--archs", nargs="+", required=True)
+    parser.add_argument("--folders", nargs="+", type=Path, required=True)
+    args = parser.parse_args()
+    freed = 0
+    for folder in args.folders:
+        if not folder.is_dir():
+            sys.exit(f"the toolchain has no folder {folder}. Correct its `kernel_folders`.")
+        for path in list(folder.rglob("*")):
+            if not path.is_dir() and is_for_other_arch(str(path.relative_to(folder)), args.archs):
+                freed += path.lstat().st_size
+                path.unlink()
+    print(f"removed {freed / 1e6:.0f} MB of kernels for other archs")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Checks each built wheel against the lock, and writes the image's manifest."""
+
+import importlib.metadata
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from common import BUILD_TOOLS, output_of
+from install import set_fixed_times, wheel_headers
+
+# Taken before the build tools join the path: they are no part of the image.
+IN_TOOLCHAIN = {found.name: found.version for found in importlib.metadata.distributions() if found.name}
+sys.path.insert(0, str(BUILD_TOOLS))
+
+from packaging.requirements import Requirement  # noqa: E402
+from packaging.utils import canonicalize_name, parse_wheel_filename  # noqa: E402
+from packaging.version import Version  # noqa: E402
+
+OUT = Path("/out")
+
+
+def wheel_problems(manifest: dict[str, Any], wheels: dict[str, list[Path]]) -> Iterator[str]:
+    """Also fills in each component's exact version."""
+    owners = dict.fromkeys(manifest["packages"], "the Python packages")
+    for name, files in wheels.items():
+        component = manifest["components"][name]
+        built = {str(package): version for package, version, _, _ in map(parse_wheel_filename, (f.name for f in files))}
+        for package in built:
+            if owners.setdefault(package, name) != name:
+                yield f"{package} is present twice: in {name} and in {owners[package]}"
+        if (version := built.get(component["distribution"])) is None:
+            yield f"{name} built {', '.join(built)}, not {component['distribution']}. Set its `distribution`."
+        elif component["version"] and Version(component["version"]).public != version.public:
+            yield f"{name} built version {version}, but {component['version']} is expected"
+        else:
+            component["version"] = str(version)
+
+
+def unmet_requirements(
+    manifest: dict[str, Any], wheels: dict[str, list[Path]], exempt: dict[str, Any]
+) -> Iterator[str]:
+    files = {file: parse_wheel_filename(file.name)[:2] for found in wheels.values() for file in found}
+    installed = {canonicalize_name(name): version for name, version in (IN_TOOLCHAIN | manifest["packages"]).items()}
+    installed |= {package: str(version) for package, version in files.values()}
+    for file, (package, _) in files.items():
+        for requirement in map(Requirement, [] if package in exempt["of"] else wheel_headers(file, "Requires-Dist")):
+            name = canonicalize_name(requirement.name)
+            if name in exempt["on"] or (requirement.marker and not requirement.marker.evaluate({"extra": ""})):
+                continue
+            if name not in installed or not requirement.specifier.contains(installed[name], prereleases=True):
+                yield (
+                    f"{package} requires {requirement}, and the lock has {installed.get(name, 'none')}. "
+                    "Add it to the component's `requires`, `overrides` or `leave_out`."
+                )
+
+
+def main() -> None:
+    manifest = json.loads(Path("/record/manifest.json").read_text())
+    wheels = {folder.name: sorted(folder.glob("wheels/*.whl")) for folder in sorted(Path("/artefacts").glob("*"))}
+    problems = list(wheel_problems(manifest, wheels))
+    if manifest["locked"]:
+        problems += unmet_requirements(manifest, wheels, json.loads(Path("/record/exemptions.json").read_text()))
+    if problems:
+        sys.exit("\n".join(f"error: {problem}" for problem in problems))
+
+    listing = output_of("dpkg-query", "--admindir=/dpkg", "--show", "--showformat=${Package} ${Version}\n")
+    manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())
+    (OUT / "opt/imgbuild").mkdir(parents=True)
+    (OUT / "opt/imgbuild/manifest.json").write_text(json.dumps(manifest, indent=1, sort_keys=True) + "\n")
+    set_fixed_times(OUT)
+
+
+if __name__ == "__main__":
+    main()

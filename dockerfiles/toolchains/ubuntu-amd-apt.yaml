@@ -1,0 +1,37 @@
+about: Ubuntu 22.04 with ROCm from AMD's apt repository, and AMD's prebuilt wheels
+hosts: ["http://archive.ubuntu.com/ubuntu/", "http://security.ubuntu.com/ubuntu/"]
+apt_repositories:
+  rocm:
+    url: https://repo.radeon.com/rocm/apt/${rocm}
+    suite: jammy
+    key: https://repo.radeon.com/rocm/rocm.gpg.key
+    prefer_origin: repo.radeon.com  # Ubuntu has older packages of the same names
+  amdgpu:  # numbered apart from ROCm
+    url: https://repo.radeon.com/amdgpu/${amdgpu}/ubuntu
+    suite: jammy
+    key: https://repo.radeon.com/rocm/rocm.gpg.key
+  deadsnakes:
+    url: https://ppa.launchpadcontent.net/deadsnakes/ppa/ubuntu
+    suite: jammy
+    key: https://keyserver.ubuntu.com/pks/lookup?op=get&search=0xF23C5A6CF475977595C89F51BA6932366A755776
+apt:
+  - rocm
+  - python${python}
+  - python${python}-dev
+  - python${python}-venv
+  # Triton, torch.compile and aiter compile at run time. clang takes the headers of the newest GCC that it finds.
+  - g++
+  - libstdc++-12-dev
+  - make
+  - libgfortran5
+  - libgomp1
+wheel_folder: https://repo.radeon.com/rocm/manylinux/rocm-rel-${rocm}/
+path: [/opt/rocm/bin, /opt/rocm/llvm/bin]
+env:
+  ROCM_PATH: /opt/rocm
+  ROCM_HOME: /opt/rocm
+  CPLUS_INCLUDE_PATH: /opt/rocm/include
+  LD_LIBRARY_PATH: /opt/rocm/lib
+kernel_folders: [/opt/rocm/lib, /opt/rocm/share/miopen/db]
+# Ubuntu's own 4.5 cannot cache a compile with --offload-compress.
+ccache: https://github.com/ccache/ccache/releases/download/v4.11.3/ccache-4.11.3-linux-x86_64.tar.xz
