@@ -70,6 +70,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def show_checks(checks: Sequence[Check]) -> None:
     document["checks"] = checks
+    checks_table(checks)
+
+
+def checks_table(checks: Sequence[Check]) -> None:
     table(("check", "status", "detail"), ((check.name, check.status, check.detail) for check in checks))
 
 
@@ -85,8 +89,12 @@ def finish() -> None:
 
 def fail(error: ImgbuildError) -> None:
     click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
-    document["error"] = {"message": str(error), "cause": error.cause, "place": error.place, "remedy": error.remedy}
+    document["error"] = error_document(error)
     finish()
+
+
+def error_document(error: ImgbuildError) -> dict[str, str]:
+    return {"message": str(error), "cause": error.cause, "place": error.place, "remedy": error.remedy}
 
 
 def _as_json(value: Any) -> Any:

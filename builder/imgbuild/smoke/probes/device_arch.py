@@ -23,5 +23,5 @@ def judge(gpus: Sequence[str], image_archs: Sequence[str], *, disguised: bool) -
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archs", nargs="+", metavar="ARCH", help="the image's archs")
-    archs = parser.parse_args().archs
+    archs = ";".join(parser.parse_args().archs).split(";")
     report(lambda: judge(machine.gpu_archs(), archs, disguised=bool(os.environ.get("HSA_OVERRIDE_GFX_VERSION"))))

@@ -1,0 +1,61 @@
+"""One artefact's log: written as it comes, so that its size costs no memory."""
+
+import json
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from imgbuild.engine.progress import Event
+from imgbuild.settings import Site
+
+_REPORT = "imgbuild-report "
+_CLIPPED = "[output clipped"
+_TAIL_LINES = 25
+_TAIL_WIDTH = 400
+
+
+class BuildLog:
+    def __init__(self, path: Path, site: Site, on_line: Callable[[str], None]) -> None:
+        self.path = path
+        self.reported: dict[str, Any] = {}  # by steps/compile.py
+        self.clipped = False
+        self._site = site
+        self._on_line = on_line
+        self._output: deque[str] = deque(maxlen=_TAIL_LINES)
+        self._error = ""
+        # Each attempt starts the file anew, so that an earlier attempt's error is not taken for this one's.
+        if path.exists():
+            path.rename(next(kept for n in count(1) if not (kept := path.with_suffix(f".{n}.log")).exists()))
+        self._file = path.open("w", encoding="utf-8", buffering=1)
+
+    def take(self, event: Event) -> None:
+        line = self._site.redacted(event.text)
+        self._file.write(f"==> {line}\n" if event.kind == "step" else f"{line}\n")
+        if line.startswith(_REPORT):
+            try:
+                self.reported |= json.loads(line.removeprefix(_REPORT))
+            except (ValueError, TypeError):
+                return  # BuildKit clipped it
+        elif event.kind == "error":
+            self._error = line if line.startswith("ERROR") or not self._error else self._error
+        elif event.kind == "step":
+            self._output.clear()
+        elif line.strip():
+            self.clipped |= _CLIPPED in line
+            self._output.append(line[:_TAIL_WIDTH])
+            self._on_line(line[:_TAIL_WIDTH])
+
+    def append_whole(self, copy: Path) -> None:
+        self._file.write("==> BuildKit clipped the output above. This is all of it:\n")
+        with copy.open(encoding="utf-8", errors="replace") as lines:
+            while line := lines.readline(1 << 20):
+                self._file.write(self._site.redacted(line))
+
+    def tail(self) -> str:
+        """The failed step's last output, or BuildKit's own error where the step printed none."""
+        return "\n".join(self._output) or self._error[-2 * _TAIL_WIDTH :]
+
+    def close(self) -> None:
+        self._file.close()

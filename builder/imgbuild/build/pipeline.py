@@ -1,0 +1,213 @@
+"""A cell's way from its first check to its tag."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from imgbuild.audit.image import audit_image
+from imgbuild.build import preflight
+from imgbuild.build.decisions import Decisions, decide
+from imgbuild.build.maker import Maker
+from imgbuild.build.schedule import Result, Schedule
+from imgbuild.build.sharing import Sharing
+from imgbuild.build.watcher import Watcher
+from imgbuild.checks import Check, failures
+from imgbuild.engine import store
+from imgbuild.engine.buildx import Builder, Buildx, find_builder, local_builder
+from imgbuild.engine.client import require_image
+from imgbuild.errors import FailedError, HostError, UsageError, unknown
+from imgbuild.files import new_log_folder
+from imgbuild.lock.images import is_stale
+from imgbuild.lock.locking import Locker
+from imgbuild.lock.locks import Locks
+from imgbuild.lock.resolution import Resolution
+from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.rules import check_rules
+from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.plan import Plan, make_plan
+from imgbuild.settings import Site
+from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    tags: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    rebuild: tuple[str, ...] = ()
+    waive: tuple[str, ...] = ()
+    locked: bool = False
+    probe_hosts: bool = True
+    smoke: SmokeOptions | None = None
+
+
+@dataclass
+class Outcome:
+    """Filled in as the build goes, so that it also describes one that failed."""
+
+    stack: str
+    toolchain: str
+    archs: tuple[str, ...]
+    image: str | None = None  # set once it is tagged
+    image_id: str | None = None
+    size: int | None = None
+    seconds: float = 0.0
+    logs: str | None = None
+    artefacts: list[Result] = field(default_factory=list)
+    assembly: Result | None = None
+    checks: list[Check] = field(default_factory=list)
+
+
+def default_tag(cell: Cell) -> str:
+    other_toolchain = [cell.toolchain_name] if cell.toolchain_name != cell.stack.toolchains[0] else []
+    return f"imgbuild/{cell.name}:{'-'.join([*cell.archs, *other_toolchain])}"
+
+
+class Pipeline:
+    def __init__(self, cell: Cell, locks: Locks, site: Site, options: BuildOptions, watcher: Watcher) -> None:
+        self.outcome = Outcome(cell.name, cell.toolchain_name, cell.archs)
+        self._cell = cell
+        self._locks = locks
+        self._site = site
+        self._options = options
+        self._watcher = watcher
+        self._warned: set[Check] = set()
+
+    def run(self) -> None:
+        started = time.monotonic()
+        try:
+            plan = self._locked_plan()
+            self._build(plan)
+            if not self._options.only:
+                self._test_and_tag(plan)
+        finally:
+            self.outcome.seconds = round(time.monotonic() - started, 2)
+
+    def _locked_plan(self) -> Plan:
+        resolution = self._locks.look_up(self._cell)
+        self._check(resolution)
+        plan = make_plan(resolution)
+        for name in set(self._options.only) - plan.artefacts.keys():
+            raise unknown("artefact", name, plan.artefacts, place="--only")
+        if self._options.locked and resolution.missing:
+            raise _not_locked(resolution.missing, self._locks)
+        if self._options.smoke and self._options.smoke.require_gpu:
+            require_gpu(self._cell.archs)
+
+        lacking = preflight.missing_tools()
+        stale = not lacking and resolution.base is not None and is_stale(resolution.base)
+        if stale and self._options.locked:
+            raise _not_locked(["base"], self._locks)
+        if lacking or resolution.missing:
+            unlocked = [one for one in (*plan.artefacts.values(), plan.image) if not one.locked]
+            lacking += self._missing_hosts(plan, unlocked)
+        preflight.raise_together(lacking)
+        if self._options.locked:
+            return plan
+        resolution = Locker(self._cell, self._locks, self._site, self._watcher.note, ["base"] if stale else []).lock()
+        self._check(resolution)  # the lock has told versions that commits hid
+        return make_plan(resolution)
+
+    def _check(self, resolution: Resolution) -> None:
+        self.outcome.checks = check_rules(self._cell, versions=resolution.versions(), waive=self._options.waive)
+        for check in self.outcome.checks:
+            if check.status == "warn" and check not in self._warned:
+                self._warned.add(check)
+                self._watcher.warn(f"{check.name}: {check.detail}")
+        if failed := failures(self.outcome.checks):
+            raise FailedError(
+                "this combination cannot work\n" + "\n".join(f"  {check.name}: {check.detail}" for check in failed),
+                remedy=f"To build it anyway: --waive {failed[0].name}",
+            )
+
+    def _missing_hosts(self, plan: Plan, artefacts: list[Artefact]) -> list[HostError]:
+        return preflight.missing_hosts(plan, artefacts, self._site) if self._options.probe_hosts else []
+
+    def _build(self, plan: Plan) -> None:
+        site, options = self._site, self._options
+        decisions = decide(plan, site.store, rebuild=options.rebuild)
+        if decisions.trouble:
+            self._watcher.warn(f"the store is not usable, so this run goes without it: {decisions.trouble.cause}")
+        results = {name: Result(**asdict(decision)) for name, decision in decisions.by_name.items()}
+        needed = _needed(plan, decisions, options.only)
+        for name in results.keys() - {artefact.name for artefact in needed}:
+            results[name].action, results[name].reason, results[name].status = "reuse", "the image holds it", "done"
+        self.outcome.artefacts = [results[one.name] for one in (needed if options.only else plan.artefacts.values())]
+        self.outcome.assembly = None if options.only else results[plan.image.name]
+
+        to_build = [artefact for artefact in needed if results[artefact.name].action in ("build", "unknown")]
+        preflight.raise_together(self._missing_hosts(plan, to_build))
+        sharing = Sharing(site.store, not (site.store_read_only or decisions.trouble), self._watcher)
+        local = local_builder()
+        compilers = self._compilers(sharing) or [local]
+        with self._context(plan, needed=any(results[one.name].action != "reuse" for one in needed)) as context:
+            maker = Maker(plan, site, context, self._logs(), self._watcher, Buildx(), options.rebuild)
+            Schedule(maker, decisions, sharing, local, compilers).run(needed, results)
+
+    def _compilers(self, sharing: Sharing) -> list[Builder]:
+        builders = [find_builder(name) for name in dict.fromkeys(self._site.builders)]
+        if not all(builder.is_local for builder in builders) and not (sharing.store and sharing.writable):
+            error = HostError if sharing.store and not self._site.store_read_only else UsageError
+            raise error("other builders work through the store", remedy="Pass a --store that you can push to.")
+        return builders
+
+    def _logs(self) -> Path:
+        if self.outcome.logs is None:
+            self.outcome.logs = str(new_log_folder(self._cell.name))
+        return Path(self.outcome.logs)
+
+    @contextmanager
+    def _context(self, plan: Plan, *, needed: bool) -> Iterator[Path]:
+        folder = self._logs() / "context"
+        try:
+            if needed:
+                plan.write(folder)
+                if make_plan(plan.resolution).image.key != plan.image.key:
+                    raise FailedError(
+                        "a source folder or patch changed while it was being read", remedy="Run it again."
+                    )
+                shutil.copy(folder / "Dockerfile", self._logs())
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _test_and_tag(self, plan: Plan) -> None:
+        outcome = self.outcome
+        image = require_image(store.local_reference(plan.image.name, plan.image.key))
+        outcome.image_id, outcome.size = str(image.id), sum(step["Size"] for step in image.history())
+        self._watcher.state("audit", "running")
+        outcome.checks += audit_image(outcome.image_id).checks
+        self._watcher.state("audit", "done", finished=True)
+        if self._options.smoke and not failures(outcome.checks):
+            self._watcher.state("smoke", "running")
+            outcome.checks += smoke_test(outcome.image_id, self._options.smoke, self._logs()).checks
+            self._watcher.state("smoke", "done", finished=True)
+        else:
+            outcome.checks.append(
+                Check("smoke", "not-run", "the audit failed" if self._options.smoke else "--no-smoke")
+            )
+        if failed := failures(outcome.checks):
+            raise FailedError(
+                f"the image failed {', '.join(check.name for check in failed)}, so no tag was moved",
+                remedy=f"It is still there, as {outcome.image_id}\nLogs: {outcome.logs}",
+            )
+        tags = self._options.tags or (default_tag(self._cell),)
+        for tag in tags:
+            store.tag(outcome.image_id, tag)
+        outcome.image = tags[0]
+
+
+def _needed(plan: Plan, decisions: Decisions, only: tuple[str, ...]) -> list[Artefact]:
+    """The goals and whatever building them takes. What the engine has is included, since the store may lack it."""
+    wanted = set(only or (plan.image.name, *decisions.local))
+    ordered = [*plan.artefacts.values(), plan.image]
+    for artefact in reversed(ordered):
+        if artefact.name in wanted and decisions.by_name[artefact.name].action not in ("reuse", "pull"):
+            wanted.update(artefact.needs)
+    return [artefact for artefact in ordered if artefact.name in wanted]
+
+
+def _not_locked(slots: list[str], locks: Locks) -> FailedError:
+    return FailedError(f"not locked: {', '.join(slots)}", place=str(locks.path), remedy="Run `imgbuild lock`.")

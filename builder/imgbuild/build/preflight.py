@@ -1,0 +1,75 @@
+"""Finds all that the host lacks, before anything is downloaded or compiled."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from imgbuild.engine import containers
+from imgbuild.engine.buildx import require_buildx
+from imgbuild.engine.client import find_image, require_engine
+from imgbuild.errors import HostError
+from imgbuild.lock.locking import Locker
+from imgbuild.lock.reach import silent_hosts, unreachable
+from imgbuild.lock.uv import index_url
+from imgbuild.lock.wants import ClosureWant, GitWant, IndexWant, UrlWant
+from imgbuild.plan.artefact import BASE_APT, PACKAGE_INDEX, Artefact
+from imgbuild.plan.plan import Plan
+from imgbuild.settings import Site
+
+_LIST_APT_REPOSITORIES = ("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+
+
+def missing_tools() -> list[HostError]:
+    return [error for requirement in (require_engine, require_buildx) if (error := _error_of(requirement))]
+
+
+def missing_hosts(plan: Plan, artefacts: Iterable[Artefact], site: Site) -> list[HostError]:
+    """The hosts that building these artefacts needs."""
+    artefacts = list(artefacts)
+    urls = {url for artefact in artefacts for url in artefact.downloads_from}
+    has_base = False
+    with suppress(HostError):
+        has_base = bool(urls) and find_image(plan.base) is not None
+    if BASE_APT in urls:
+        urls |= _apt_repositories(plan.base) if has_base else set(plan.resolution.cell.toolchain.hosts)
+    if PACKAGE_INDEX in urls:
+        urls.add(index_url(site))
+    needs_base = not has_base and any(artefact.name == "toolchain" for artefact in artefacts)
+    silent = silent_hosts(sorted(url for url in urls if "://" in url), [plan.base] if needs_base else [], site)
+    return [unreachable(silent)] if silent else []
+
+
+def hosts_for_locking(locker: Locker) -> list[HostError]:
+    """The hosts that resolving needs, besides the base's registry: the engine may have the base itself."""
+    urls = set()
+    for want in locker.pending():
+        match want:
+            case GitWant():
+                urls.add(want.repository)
+            case UrlWant():
+                urls.add(want.url)
+            case IndexWant():
+                urls.add(want.index or index_url(locker.site))
+            case ClosureWant():
+                urls |= {index_url(locker.site), *want.indexes.values()}
+    silent = silent_hosts(sorted(urls), [], locker.site)
+    return [unreachable(silent)] if silent else []
+
+
+def raise_together(errors: list[HostError]) -> None:
+    if errors:
+        *others, last = errors
+        raise HostError("\n".join([*map(str, others), last.cause]), remedy=last.remedy)
+
+
+def _error_of(requirement: Callable[[], object]) -> HostError | None:
+    try:
+        requirement()
+    except HostError as error:
+        return error
+    return None
+
+
+def _apt_repositories(image: str) -> set[str]:
+    with containers.running(image, lifetime=60) as container:
+        listing = containers.execute(container, _LIST_APT_REPOSITORIES).stdout
+    return {url for url in listing.split() if url.startswith(("http://", "https://"))}

@@ -1,0 +1,27 @@
+"""Finds the engine's artefacts that the matrix has no more use for."""
+
+from contextlib import suppress
+
+from imgbuild.engine import store
+from imgbuild.errors import UsageError
+from imgbuild.lock.locks import Locks
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.selection import Choice, read_stack, select
+from imgbuild.plan.plan import make_plan
+
+
+def unused_artefacts(definitions: Definitions) -> list[store.Stored]:
+    """A stack uses its artefacts for every list of archs that has been built, not only for its own."""
+    stored = store.local_artefacts()
+    built_for = {tuple(found.inputs["archs"].split()) for found in stored if found.inputs.get("archs", "any") != "any"}
+    locks = Locks(definitions.lock_path)
+    used = set()
+    for name in definitions.names("stacks"):
+        stack = read_stack(definitions, name)
+        for toolchain in stack.toolchains:
+            select(definitions, Choice(name, toolchain, stack.archs[:1]))  # a broken stack must not look unused
+            for archs in built_for | {stack.archs, *((arch,) for arch in stack.archs)}:
+                with suppress(UsageError):  # the toolchain has no one base for these archs
+                    plan = make_plan(locks.look_up(select(definitions, Choice(name, toolchain, archs))))
+                    used |= {artefact.key for artefact in (*plan.artefacts.values(), plan.image)}
+    return [found for found in stored if found.key not in used]

@@ -1,0 +1,164 @@
+"""Gets every artefact that is needed. A builder compiles one at a time; all else runs alongside."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from imgbuild.build.decisions import Action, Decisions
+from imgbuild.build.maker import CcacheCounts, Maker
+from imgbuild.build.sharing import Sharing
+from imgbuild.engine.buildx import Builder
+from imgbuild.errors import ImgbuildError
+from imgbuild.plan.artefact import Artefact
+
+
+@dataclass
+class Result:
+    name: str
+    key: str
+    action: Action
+    reason: str
+    seconds: float = 0.0
+    status: str = "not-run"  # then "done" or "failed"
+    ccache: CcacheCounts | None = None
+    builder: str | None = None
+    log: str | None = None
+
+
+class _BlockedError(Exception):
+    """Something that this artefact needs has failed, and has its own error."""
+
+
+class Schedule:
+    def __init__(
+        self, maker: Maker, decisions: Decisions, sharing: Sharing, local: Builder, compilers: Sequence[Builder]
+    ) -> None:
+        self._maker = maker
+        self._watcher = maker.watcher
+        self._decisions = decisions
+        self._sharing = sharing
+        self._local = local
+        self._compilers = list(compilers)
+        self._idle = list(compilers)
+        self._waiting: list[str] = []
+        self._turns = threading.Condition()
+        self._present: dict[str, Future[None]] = {}
+        self._shared: dict[str, Future[None]] = {}
+
+    def run(self, artefacts: Sequence[Artefact], results: dict[str, Result]) -> None:
+        """`artefacts` are in order of need. One failure stops only what depends on it."""
+        to_compile = [one for one in artefacts if one.compiles and results[one.name].action in ("build", "unknown")]
+        self._waiting = [one.name for one in sorted(to_compile, key=lambda one: -one.build.weight if one.build else 0)]
+        pool = ThreadPoolExecutor(2 * len(artefacts))
+        try:
+            for artefact in artefacts:
+                self._present[artefact.name] = pool.submit(self._get, artefact, results[artefact.name])
+                self._shared[artefact.name] = pool.submit(self._share, artefact, results[artefact.name])
+            wait([*self._present.values(), *self._shared.values()])
+        except BaseException:
+            self._maker.buildx.stop()
+            raise
+        finally:
+            pool.shutdown(wait=False)
+        errors = [error for done in self._present.values() if (error := done.exception())]
+        _raise_together([error for error in errors if not isinstance(error, _BlockedError)])
+
+    def _get(self, artefact: Artefact, result: Result) -> None:
+        name = artefact.name
+        try:
+            if result.action == "pull":
+                with self._timed(result, "pulling"):
+                    if not self._sharing.pull(artefact):
+                        result.action, result.reason = "build", "the store's copy could not be used"
+            if result.action in ("build", "unknown"):
+                result.action = "build"
+                self._build(artefact, result)
+        except _BlockedError:
+            self._watcher.state(name, "not run", finished=True)
+            raise
+        except BaseException:
+            result.status = "failed"
+            self._watcher.state(name, "failed", finished=True)
+            raise
+        finally:
+            self._leave_queue(name)
+        result.status = "done"
+        self._watcher.state(name, {"build": "built", "pull": "pulled"}.get(result.action, "reused"), finished=True)
+
+    def _build(self, artefact: Artefact, result: Result) -> None:
+        self._wait_for(artefact.needs, self._present)
+        result.log = str(self._maker.log_path(artefact))
+        if not artefact.compiles:
+            with self._timed(result, "building"):
+                self._maker.build(artefact, self._local)
+            return
+        if not all(builder.is_local for builder in self._compilers):
+            self._wait_for(artefact.needs, self._shared)
+        elif self._waiting[:1] != [artefact.name]:
+            with self._timed(result, "fetching"):
+                self._maker.prepare(artefact, self._local)
+        with self._turn(artefact.name) as builder, self._timed(result, "compiling"):
+            result.builder = builder.name
+            result.ccache = self._maker.build(artefact, builder)
+        if not builder.is_local:
+            with self._timed(result, "pulling"):
+                self._sharing.collect(artefact)
+
+    def _share(self, artefact: Artefact, result: Result) -> None:
+        self._wait_for([artefact.name], self._present)
+        built_here = result.action == "build" and result.builder in (None, self._local.name)
+        only_here = result.action == "reuse" and artefact.name not in self._decisions.in_store
+        if artefact is not self._maker.plan.image and (built_here or only_here):
+            self._sharing.push(artefact)
+
+    @staticmethod
+    def _wait_for(names: Sequence[str], futures: dict[str, Future[None]]) -> None:
+        for name in names:
+            if name in futures and futures[name].exception():
+                raise _BlockedError
+
+    @contextmanager
+    def _turn(self, name: str) -> Iterator[Builder]:
+        """The heaviest component that waits takes the next idle builder."""
+        with self._turns:
+            if name not in self._waiting:
+                self._waiting.append(name)
+            if not (self._idle and self._waiting[0] == name):
+                self._watcher.state(name, "waiting for a builder")
+            self._turns.wait_for(lambda: self._idle and self._waiting[0] == name)
+            builder = self._idle.pop(0)
+            self._leave_queue(name)
+        try:
+            yield builder
+        finally:
+            with self._turns:
+                self._idle.append(builder)
+                self._turns.notify_all()
+
+    def _leave_queue(self, name: str) -> None:
+        with self._turns:
+            self._waiting = [other for other in self._waiting if other != name]
+            self._turns.notify_all()
+
+    @contextmanager
+    def _timed(self, result: Result, state: str) -> Iterator[None]:
+        self._watcher.state(result.name, state)
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            result.seconds = round(result.seconds + time.monotonic() - started, 2)
+
+
+def _raise_together(errors: list[BaseException]) -> None:
+    for error in errors:
+        if not isinstance(error, ImgbuildError):
+            raise error
+    if errors:
+        first = errors[0]
+        assert isinstance(first, ImgbuildError)
+        first.remedy = "\n".join([first.remedy, *(f"\n{other}" for other in errors[1:])])
+        raise first

@@ -1,0 +1,138 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from imgbuild.archs import KNOWN_ARCHS, parse_archs
+from imgbuild.errors import ImgbuildError, UsageError, unknown
+
+if TYPE_CHECKING:
+    from imgbuild.matrix.cell import Cell
+    from imgbuild.matrix.definitions import Definitions
+    from imgbuild.settings import Site
+
+F = TypeVar("F", bound=Callable[..., Any])
+Options = dict[str, Any]
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _completing(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        try:
+            return [name for name in definitions_of(context.params).names(kind) if name.startswith(typed)]
+        except ImgbuildError:
+            return []
+
+    return complete
+
+
+file_option = click.option(
+    "-f", "--file", type=click.Path(path_type=Path), help="The matrix. Default: ./matrix.yaml, else the shipped one."
+)
+arch_option = click.option(
+    "--arch",
+    "archs",
+    multiple=True,
+    metavar="ARCH",
+    shell_complete=lambda _context, _parameter, typed: [arch for arch in KNOWN_ARCHS if arch.startswith(typed)],
+    help="gfx950, MI300X, or a list.",
+)
+stack_options = together(
+    click.argument("stack", required=False, shell_complete=_completing("stacks")),
+    file_option,
+    click.option("--toolchain", shell_complete=_completing("toolchains"), help="Default: the stack's first."),
+    arch_option,
+    click.option("--set", "pins", multiple=True, metavar="PIN=VALUE", help="Change a pin for this run."),
+    click.option("--max-jobs", type=click.IntRange(1), metavar="N", help="The most compile jobs at once."),
+    click.option("--build-arg", "build_args", multiple=True, metavar="NAME=VALUE", help="As for verl's Dockerfile."),
+)
+all_option = click.option(
+    "--all", "every", is_flag=True, help="Every stack of the matrix, on each toolchain and for each arch."
+)
+waive_option = click.option("--waive", multiple=True, metavar="RULE", help="Let a broken rule pass as a warning.")
+source_options = together(
+    click.option("--mirror", "mirrors", multiple=True, metavar="FROM=TO", help="Rewrite a URL or image prefix."),
+    click.option("--index-url", metavar="URL", help="The Python package index."),
+    click.option("--proxy", metavar="URL", help="Default: $HTTPS_PROXY and $HTTP_PROXY."),
+    click.option("--ca-bundle", metavar="FILE", help="The certificates to trust."),
+    click.option("--netrc", metavar="FILE", help="Credentials for private sources."),
+)
+store_option = click.option("--store", metavar="REGISTRY/REPO", help="Share artefacts through this repository.")
+rebuild_option = click.option("--rebuild", multiple=True, metavar="NAME", help="Build this artefact even if stored.")
+smoke_options = together(
+    click.option("--require-gpu", is_flag=True, help="Fail if no GPU of the image's archs is here."),
+    click.option("--model", metavar="FOLDER|NAME", help="The model for the reference GRPO run."),
+    click.option(
+        "--timeout", "time_limit", type=click.IntRange(1), default=3600, metavar="SECONDS", help="For all smoke tests."
+    ),
+    click.option("--report-dir", type=click.Path(path_type=Path), help="Where smoke.json and smoke.xml go."),
+)
+
+
+def definitions_of(options: Options) -> "Definitions":
+    from imgbuild.matrix.definitions import Definitions
+
+    return Definitions(options.get("file"))
+
+
+def site_of(options: Options) -> "Site":
+    from imgbuild.settings import load_site
+
+    return load_site(_with_build_args(options))
+
+
+def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
+    """One cell, or with --all each that the other options leave."""
+    from imgbuild.matrix.selection import DEFAULT_STACK, Choice, every_choice, select
+
+    options = _with_build_args(options)
+    choice = Choice(
+        stack=options["stack"] or DEFAULT_STACK,
+        toolchain=options["toolchain"],
+        archs=parse_archs(options["archs"]) if options["archs"] else None,
+        pins=_assignments(options["pins"], "--set"),
+    )
+    if not options.get("every"):
+        return [select(definitions, choice)]
+    stacks = [options["stack"]] if options["stack"] else definitions.own_stacks
+    if cells := [select(definitions, one) for one in every_choice(definitions, stacks, choice)]:
+        return cells
+    raise UsageError("no cell of the matrix has that toolchain and arch", remedy="See `imgbuild list`.")
+
+
+def _assignments(texts: tuple[str, ...], flag: str) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise UsageError(f"expected NAME=VALUE, not '{text}'", place=flag)
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _with_build_args(options: Options) -> Options:
+    """Each --build-arg becomes the option of ours that it stands for. Ours wins where both are given."""
+    if not options.get("build_args"):
+        return options
+    from imgbuild.documents.reading import read_yaml
+    from imgbuild.files import DOCKERFILES
+
+    meanings = read_yaml(DOCKERFILES / "build-args.yaml")
+    options = dict(options)
+    for name, value in _assignments(options["build_args"], "--build-arg").items():
+        if name not in meanings:
+            raise unknown("build argument", name, meanings, place="--build-arg")
+        if "pin" in meanings[name]:
+            options["pins"] = (f"{meanings[name]['pin']}={value}", *options["pins"])
+        else:
+            option = meanings[name]["option"]
+            options[option] = options[option] or (value,)
+    return options

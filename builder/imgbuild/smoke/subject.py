@@ -1,0 +1,40 @@
+"""What there is to test in an image: from its manifest, or else from what is installed."""
+
+import json
+from dataclasses import dataclass
+
+from docker.models.containers import Container
+
+from imgbuild.engine.containers import execute
+from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
+from imgbuild.matrix.definitions import shipped_components
+from imgbuild.matrix.layers import filled
+from imgbuild.smoke.job import WORK_FOLDER
+
+
+@dataclass(frozen=True)
+class Subject:
+    expected: dict[str, str] | None
+    components: dict[str, ManifestComponent]
+    probes: dict[str, ManifestProbe]
+
+
+def from_manifest(manifest: Manifest) -> Subject:
+    pinned = {part.distribution or name: part.version for name, part in manifest.components.items() if part.version}
+    expected = {"python": manifest.python, "rocm": manifest.rocm, **manifest.packages, **pinned}
+    return Subject(expected, manifest.components, manifest.probes)
+
+
+def discover(container: Container, python: str, archs: tuple[str, ...]) -> Subject:
+    """Each installed package that a shipped component describes brings that component's checks."""
+    listing = execute(container, [python, "-m", "probes.inventory"], workdir=WORK_FOLDER)
+    installed = {} if listing.exit_code else json.loads(listing.stdout.splitlines()[-1])["packages"]
+    components = {}
+    probes: dict[str, ManifestProbe] = {}
+    for name, layer in shipped_components().items():
+        if version := installed.get(layer.get("distribution", name)):
+            imports = {kind: layer.get(kind, ()) for kind in ("imports", "gpu_imports")}
+            components[name] = ManifestComponent(pin=version, version=version, **imports)
+            found = filled(layer.get("probes", {}), {"archs": ";".join(archs)})
+            probes |= {check: ManifestProbe(**probe) for check, probe in found.items()}
+    return Subject(None, components, probes)

@@ -1,0 +1,118 @@
+"""The smoke tests. The session runs this file with pytest; each test is one check."""
+
+import json
+import os
+import shlex
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pytest
+import testinfra
+
+from imgbuild.checks import Check, Status
+from imgbuild.host.explain import explain_file
+from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job
+from imgbuild.smoke.probes.verdict import MARKER
+
+JOB = Job.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
+
+_INVENTORY_SECONDS = 600
+_TIMED_OUT = (124, 137)
+_IMPORT_CHECKS = {"imports": "imports", "gpu-imports": "gpu_imports"}
+
+
+class Checker:
+    """Runs one check's commands in the container, and ends its test with a status."""
+
+    def __init__(self, name: str, host: Any) -> None:
+        self._name = name
+        self._host = host
+        self._log = JOB.logs / f"smoke-{name}.log"
+
+    def run(self, module: str, *args: str, seconds: int) -> str:
+        """The module's stdout."""
+        seconds = min(seconds, int(JOB.deadline - time.time()))
+        if seconds < 1:
+            self.conclude("fail", "the time limit was used up before it started")
+        command = shlex.join(["timeout", "-k5", str(seconds), JOB.python, "-m", f"probes.{module}", *args])
+        started = time.monotonic()
+        # Through files, so that a process which the probe leaves behind cannot hold the pipe open.
+        done = self._host.run(f"cd {WORK_FOLDER} && {command} >out 2>err; code=$?; cat out; cat err >&2; exit $code")
+        stdout: str = done.stdout_bytes.decode(errors="replace")
+        self._log.write_text(done.stderr_bytes.decode(errors="replace") + stdout)
+        if done.rc in _TIMED_OUT and time.monotonic() - started >= seconds:
+            self.conclude("fail", f"did not end within {seconds} s")
+        if done.rc and MARKER not in stdout:
+            self.conclude("fail", f"ended with exit code {done.rc} and no result")
+        return stdout
+
+    def inventory(self, *args: str) -> Any:
+        return json.loads(self.run("inventory", *args, seconds=_INVENTORY_SECONDS).splitlines()[-1])
+
+    def need_gpus(self, count: int) -> None:
+        if count > JOB.gpus:
+            self.conclude("not-run", f"needs {count} GPUs, and found {JOB.gpus}" if JOB.gpus else JOB.why_no_gpu)
+
+    def conclude(self, status: Status, detail: str) -> None:
+        if status == "fail" and self._log.exists():
+            causes = [f"{finding.cause} {finding.fix}" for finding in explain_file(self._log)[:1]]
+            detail = " ".join([f"{detail}.", *causes, f"Log: {self._log}"])
+        with JOB.results.open("a") as results:
+            results.write(json.dumps(asdict(Check(self._name, status, detail))) + "\n")
+        if status == "fail":
+            pytest.fail(detail, pytrace=False)
+        if status == "not-run":
+            pytest.skip(detail)
+
+
+@pytest.fixture(scope="session")
+def checker() -> Callable[[str], Checker]:
+    host = testinfra.get_host(f"docker://{JOB.container}")
+    return lambda name: Checker(name, host)
+
+
+def test_versions(checker: Callable[[str], Checker]) -> None:
+    check = checker("versions")
+    inventory = check.inventory()
+    found = inventory["packages"] | {"python": inventory["python"], "rocm": inventory["rocm"]}
+    if JOB.expected is None:
+        summary = ", ".join(f"{name} {part.version}" for name, part in JOB.components.items())
+        return check.conclude("not-run", f"no manifest to compare with; found Python {found['python']}, {summary}")
+    wrong = [
+        f"{name} is {found.get(name) or 'missing'}, not {version}"
+        for name, version in JOB.expected.items()
+        if not is_release_of(found.get(name), version)
+    ]
+    return check.conclude("fail" if wrong else "pass", "; ".join(wrong) or f"{len(JOB.expected)} as pinned")
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, kind in _IMPORT_CHECKS.items() if any(getattr(c, kind) for c in JOB.components.values())]
+)
+def test_imports(checker: Callable[[str], Checker], name: str) -> None:
+    check = checker(name)
+    check.need_gpus(int(name == "gpu-imports"))
+    groups = [",".join(modules) for part in JOB.components.values() if (modules := getattr(part, _IMPORT_CHECKS[name]))]
+    failed = check.inventory(*groups)
+    check.conclude("fail" if failed else "pass", "; ".join(failed) or ", ".join(",".join(groups).split(",")))
+
+
+@pytest.mark.parametrize("name", list(JOB.probes))
+def test_probe(checker: Callable[[str], Checker], name: str) -> None:
+    check, probe = checker(name), JOB.probes[name]
+    check.need_gpus(probe.gpus)
+    if probe.downloads and not JOB.online:
+        check.conclude("not-run", f"downloads {', '.join(probe.downloads)}; allow that with `smoke --online`")
+    _, marker, rest = check.run(probe.module, *probe.args, seconds=probe.timeout).rpartition(MARKER)
+    if not marker:
+        check.conclude("fail", "printed no result")
+    verdict = json.loads(rest.splitlines()[0])
+    check.conclude(verdict["status"], verdict["detail"])
+
+
+def is_release_of(found: str | None, pinned: str) -> bool:
+    """3.12.4 is a release of 3.12, and 2.14.1+debian of 2.14.1; 3.120 is not."""
+    return found is not None and (found == pinned or found.startswith((f"{pinned}.", f"{pinned}+")))
