@@ -1,0 +1,1 @@
+"""Finds a wrong image, wheel or library without a GPU."""

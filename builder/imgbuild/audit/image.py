@@ -1,0 +1,104 @@
+"""Audits an image. A report without a failure is kept, so that asking again costs nothing."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
+from pydantic import TypeAdapter
+from rich.filesize import decimal
+
+from imgbuild import __version__
+from imgbuild.audit import python_checks, runtime_checks
+from imgbuild.audit.gpu_code import Subject, audit_gpu_code
+from imgbuild.audit.linking import check_linking
+from imgbuild.audit.policy import POLICY_FILE
+from imgbuild.audit.report import Report, Size, counted, some
+from imgbuild.audit.survey import Survey, surveyed
+from imgbuild.checks import Check, failures
+from imgbuild.engine.client import engine_errors, require_image
+from imgbuild.files import cache_dir, write_atomically
+
+if TYPE_CHECKING:
+    from docker.models.images import Image
+
+_CHECKS = (
+    check_linking,
+    python_checks.check_torch,
+    python_checks.check_cuda_wheels,
+    python_checks.check_versions,
+    python_checks.check_duplicates,
+    python_checks.check_amdsmi,
+    runtime_checks.check_compilers,
+    runtime_checks.check_variables,
+    runtime_checks.check_path,
+)
+_REPORT = TypeAdapter(Report)
+_STEP_WIDTH = 100
+_BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
+
+
+def audit_image(image: str, archs: Sequence[str] | None = None) -> Report:
+    """`archs` default to those in the image's manifest."""
+    found = require_image(image)
+    image_id, asked = str(found.id), sorted(archs or ())
+    kept = cache_dir() / "audit" / f"{_report_key(image_id, asked)}.json"
+    with suppress(OSError, ValueError):
+        return _REPORT.validate_json(kept.read_bytes())
+    assignments = (assignment.partition("=") for assignment in (found.attrs.get("Config") or {}).get("Env") or ())
+    with surveyed(image_id, {name: value for name, _, value in assignments}, name=image) as survey:
+        report = _audit(survey, asked, _layers(found))
+    # A failure may be the host's, such as a probe killed for memory, so it is always looked at again.
+    if not failures(report.checks):
+        with suppress(OSError, ValueError):
+            write_atomically(kept, _REPORT.dump_json(report).decode())
+    return report
+
+
+def _report_key(image_id: str, archs: Sequence[str]) -> str:
+    key = hashlib.sha256(repr((__version__, image_id, archs)).encode())
+    for source in (POLICY_FILE, *sorted(Path(__file__).parent.rglob("*.py"))):
+        key.update(source.read_bytes())
+    return key.hexdigest()
+
+
+def _audit(survey: Survey, archs: Sequence[str], layers: list[Size]) -> Report:
+    compiled: frozenset[str] = frozenset()
+    if manifest := survey.manifest:
+        archs = archs or manifest.archs
+        parts = manifest.components.items()
+        compiled = frozenset(canonicalize_name(part.distribution or name) for name, part in parts if part.gpu_code)
+    report = audit_gpu_code(Subject(survey.snapshot.binaries, survey.owners, archs, compiled))
+    packages = _packages(survey)
+    checks = [*report.checks, *(check(survey) for check in _CHECKS), _size(layers, packages)]
+    return replace(report, checks=checks, layers=layers, packages=packages)
+
+
+def _layers(image: "Image") -> list[Size]:
+    with engine_errors("list an image's layers"):
+        steps = image.history()
+    return [
+        Size(" ".join(step["CreatedBy"].split())[:_STEP_WIDTH] or step["Comment"], step["Size"])
+        for step in reversed(steps)
+        if step["Size"] > 0
+    ]
+
+
+def _packages(survey: Survey) -> list[Size]:
+    sizes: Counter[str] = Counter()
+    for path, (_, size) in survey.snapshot.entries.items():
+        if size and ".whl/" not in path:
+            owner = survey.owners.get(path) or survey.owners.get(_BYTECODE.sub(r"\1.py", path), "(no package)")
+            sizes[owner] += size
+    return [Size(name, size) for name, size in sizes.most_common()]
+
+
+def _size(layers: Sequence[Size], packages: Sequence[Size]) -> Check:
+    total = decimal(sum(layer.bytes for layer in layers))
+    largest = some([f"{package.name} {decimal(package.bytes)}" for package in packages], 3)
+    return Check("size", "pass", f"{total} in {counted(len(layers), 'layer')}: {largest}")

@@ -1,0 +1,25 @@
+"""Audits a folder, a wheel or a library. This needs no engine."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from imgbuild.audit.gpu_code import Subject, audit_gpu_code
+from imgbuild.audit.packages import find_owners
+from imgbuild.audit.report import Report
+from imgbuild.audit.scan.binary import Contents
+from imgbuild.audit.scan.snapshot import VERIFIED_IN_PATH, Snapshot
+from imgbuild.audit.scan.sources import add_file, add_folder
+from imgbuild.errors import UsageError
+
+
+def audit_path(path: Path, archs: Sequence[str] = ()) -> Report:
+    snapshot, root = Snapshot(), str(path.absolute())
+    if path.is_dir():
+        add_folder(snapshot, root, VERIFIED_IN_PATH)
+    elif path.is_file():
+        add_file(snapshot, root, VERIFIED_IN_PATH)
+        if not snapshot.binaries and path.suffix != ".whl":
+            snapshot.binaries[root] = Contents(damage="it is no library, code object or wheel")
+    else:
+        raise UsageError("it is neither a file nor a folder", place=str(path))
+    return audit_gpu_code(Subject(snapshot.binaries, find_owners(snapshot), archs, root=root))

@@ -1,0 +1,69 @@
+"""What an audit returns, and how findings add up to a check."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from imgbuild.checks import Check
+
+Severity = Literal["warn", "fail"]
+_WARNINGS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A file that holds GPU code."""
+
+    path: str
+    package: str | None
+    archs: list[str]
+    targets: dict[str, int]  # each arch with its target features, and the bytes that it takes
+    set_folder: str | None  # where it is one of a library's per-arch files, which are judged together
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Report:
+    archs: list[str]  # those that were asked for
+    checks: list[Check]
+    binaries: list[Binary]
+    unused_bytes: dict[str, int]  # by arch that nobody asked for
+    layers: list[Size] = field(default_factory=list)  # oldest first
+    packages: list[Size] = field(default_factory=list)  # largest first
+
+
+class Finding(NamedTuple):
+    severity: Severity
+    text: str
+
+
+def verdict(name: str, findings: Iterable[Finding], otherwise: str) -> Check:
+    """As bad as the worst finding, with one line for each. Failures come first and are never left out."""
+    distinct = sorted(set(findings))
+    if not distinct:
+        return Check(name, "pass", otherwise)
+    shown = sum(finding.severity == "fail" for finding in distinct) + _WARNINGS_SHOWN
+    worst = distinct[0].severity
+    lines = [text if severity == worst else f"warning: {text}" for severity, text in distinct[:shown]]
+    if len(distinct) > shown:
+        lines.append(f"and {len(distinct) - shown} more warnings")
+    return Check(name, worst, "\n".join(map(printable, lines)))
+
+
+def printable(text: str) -> str:
+    """File names may hold control characters, and bytes that are not UTF-8."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def some(names: Sequence[str], limit: int = 4) -> str:
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
