@@ -26,6 +26,9 @@ _INTERMEDIATE_CODE = (b"BC\xc0\xde", b"\x03\x02\x23\x07")
 _MAX_ENTRIES, _MAX_ID = 256, 256
 _MAX_DECOMPRESSED = 16 << 30
 _PAGE = 4096
+_BUNDLE_START = re.compile(PLAIN + b"|" + COMPRESSED + rb"[\x01-\x03]\0[\0\x01]\0")
+# A compressor may store the magic of the bundle inside as it is.
+_PAST_OWN_MAGIC = 52
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class BundleReader:
         if not (header := _COMPRESSED_HEADERS.get(version)):
             raise DamagedError(f"a compressed bundle has the unknown version {version}")
         *stored, full_size, digest = span.unpack(header, 0, "a compressed bundle's header")
-        size = stored[0] if stored else _distance_to_repeat(span)
+        size = stored[0] if stored else _distance_to_next(span)
         if size <= header.size or not 0 < full_size <= _MAX_DECOMPRESSED:
             raise DamagedError(f"a compressed bundle of {size} bytes claims to hold {full_size}")
         pieces = inflate(method, span.part(0, size, "a compressed bundle").after(header.size))
@@ -126,10 +129,9 @@ def _skip_padding(span: Span) -> Span:
     return span.after(span.size)
 
 
-def _distance_to_repeat(span: Span) -> int:
-    """Version 1 does not store its size: it reaches to the next header like its own."""
-    header = span.head(_FORMAT.size)
-    for offset in range(1, span.size, CHUNK):
-        if (found := span.after(offset).head(CHUNK + len(header)).find(header)) >= 0:
-            return offset + found
+def _distance_to_next(span: Span) -> int:
+    """Version 1 does not store its size: it reaches to the next bundle."""
+    for offset in range(_PAST_OWN_MAGIC, span.size, CHUNK):
+        if found := _BUNDLE_START.search(span.after(offset).head(CHUNK + len(PLAIN))):
+            return offset + found.start()
     return span.size

@@ -58,7 +58,11 @@ def add_folder(snapshot: Snapshot, root: str, budget: int, skip: Collection[str]
 def add_file(snapshot: Snapshot, path: str, budget: int) -> None:
     status = os.stat(path)
     snapshot.entries[path] = (status.st_mode, status.st_size)
-    _add_content(snapshot, path, lambda: open(path, "rb"), budget, seekable=True)
+    _add_content(snapshot, path, partial(_open, path), budget, seekable=True)
+
+
+def _open(path: str) -> IO[bytes]:
+    return open(path, "rb")
 
 
 def add_tar(snapshot: Snapshot, stream: IO[bytes], budget: int) -> None:

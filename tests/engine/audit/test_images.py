@@ -1,0 +1,124 @@
+import io
+import json
+import tarfile
+from contextlib import contextmanager
+
+import pytest
+
+from imgbuild.audit import image as image_audit
+from imgbuild.engine.client import connect
+from imgbuild.engine.containers import copy_in, created, read_manifest
+from imgbuild.manifest import MANIFEST_PATH
+from support.binaries import distribution, write_files
+from support.cli import imgbuild
+
+SITE = "opt/site"
+STAND_IN_TORCH = "import ctypes; ctypes.CDLL(__path__[0] + '/lib/libc10.so')"
+
+
+def stand_in_amdsmi(version, library):
+    module = f"def amdsmi_get_lib_version(): return {{'major': {library}}}"
+    return distribution(SITE, "amdsmi", version, {"amdsmi/__init__.py": module})
+
+
+@contextmanager
+def derived(base, folder, files, components, **variables):
+    """`base` with more files and variables, and with more components in its manifest."""
+    manifest = read_manifest(base).model_dump()
+    manifest["components"] |= {name: {"pin": "1", "distribution": name, **part} for name, part in components.items()}
+    files = files | {MANIFEST_PATH.lstrip("/"): json.dumps(manifest)}
+    write_files(folder, files)
+    with created(base, environment={"PYTHONPATH": f"/{SITE}", **variables}) as container:
+        copy_in(container, {name: folder / name for name in files})
+        image = container.commit()
+    try:
+        yield image.id
+    finally:
+        image.remove(force=True)
+
+
+def binaries(folder, *names):
+    return {name: (folder / name.rpartition("/")[2]).read_bytes() for name in names}
+
+
+def test_the_starter_image_raises_no_alarm_and_its_report_is_kept(starter_image, monkeypatch):
+    report = image_audit.audit_image(starter_image)
+    assert [check for check in report.checks if check.status in ("warn", "fail")] == []
+    assert {"gpu-code", "linking", "manifest-versions"} <= {c.name for c in report.checks if c.status == "pass"}
+    assert {(binary.package, *binary.archs) for binary in report.binaries} == {
+        (part.distribution, "gfx950") for part in read_manifest(starter_image).components.values() if part.gpu_code
+    }
+    assert report.layers
+    assert report.packages[0].bytes > 50 << 20
+
+    monkeypatch.setattr(image_audit, "surveyed", lambda *_, **__: pytest.fail("the image was read again"))
+    assert image_audit.audit_image(starter_image) == report
+    with pytest.raises(pytest.fail.Exception):
+        image_audit.audit_image(starter_image, ["gfx942"])
+
+
+def test_what_resolves_only_on_import_raises_no_alarm(starter_image, compiled, tmp_path):
+    files = {
+        f"{SITE}/torch/__init__.py": STAND_IN_TORCH,
+        f"{SITE}/torch/version.py": "hip = '7.0'",
+        f"{SITE}/torch/lib/libc10.so": (compiled / "libc10.so").read_bytes(),
+        **distribution(SITE, "ours", "1", binaries(compiled, "ours/sound.so", "ours/libhelper.so", "ours/packed.so")),
+        **stand_in_amdsmi("26.0.2", library=26),
+    }
+    with derived(starter_image, tmp_path, files, {"ours": {"gpu_code": True, "jit": True}}) as image:
+        checks = image_audit.audit_image(image).checks
+    assert [check for check in checks if check.status != "pass"] == []
+
+
+def test_each_fault_is_named(starter_image, compiled, tmp_path):
+    faulty = binaries(compiled, "ours/plain.so", "ours/no_symbol.so", "ours/no_library.so", "ours/no_version.so")
+    corrupt = bytearray((compiled / "packed.so").read_bytes())
+    corrupt[corrupt.index(b"CCOB") + 500] ^= 1
+    files = {
+        **distribution(SITE, "ours", "2", faulty | {"ours/corrupt.so": corrupt}),
+        **distribution(SITE, "theirs", "1", binaries(compiled, "theirs/plain.so", "theirs/no_library.so")),
+        **distribution(SITE, "hollow", "1"),
+        **distribution(SITE, "hollow", "2"),
+        **distribution(SITE, "nvidia-cublas-cu12", "12"),
+        **stand_in_amdsmi("24.7.1", library=26),
+    }
+    components = {"ours": {"gpu_code": True, "version": "1"}, "hollow": {"gpu_code": True}}
+    variables = {"HSA_OVERRIDE_GFX_VERSION": "9.4.2", "PATH": "/root/.local/bin:/opt/venv/bin:/usr/bin"}
+    with derived(starter_image, tmp_path, files, components, **variables) as image:
+        checks = imgbuild("audit", image, "--json", expect=1).named("checks")
+    for name, line in [
+        ("integrity", "/opt/site/ours/corrupt.so (ours) is damaged"),
+        ("gpu-code", "/opt/site/ours/plain.so (ours) lacks gfx950"),
+        ("gpu-code", "hollow should hold GPU code"),
+        ("gpu-code", "warning: /opt/site/theirs/plain.so (theirs) lacks gfx950"),
+        ("linking", "ours: /opt/site/ours/no_symbol.so has undefined symbols: renamed_stream"),
+        ("linking", "ours: /opt/site/ours/no_library.so needs libgone.so.1"),
+        ("linking", "ours: /opt/site/ours/no_version.so needs GLIBCXX_3.4.99"),
+        ("linking", "warning: theirs: /opt/site/theirs/no_library.so needs libgone.so.1"),
+        ("cuda-wheels", "nvidia-cublas-cu12"),
+        ("manifest-versions", "ours is 2, but the manifest says 1"),
+        ("duplicates", "hollow is present more than once"),
+        ("amdsmi-fit", "amdsmi 24.7.1 fits neither"),
+        ("variables", "HSA_OVERRIDE_GFX_VERSION"),
+        ("path-access", "/root/.local/bin is on PATH"),
+    ]:
+        assert checks[name]["status"] == "fail", checks[name]
+        assert f"\n{line}" in f"\n{checks[name]['detail']}"
+
+
+def test_an_image_in_which_nothing_runs(compiled):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add(compiled / "packed.so", "lib/librccl.so.1")
+    image = json.loads(connect().api.import_image_from_data(archive.getvalue()).splitlines()[-1])["status"]
+    try:
+        run = imgbuild("audit", image, "--arch", "gfx950", "--arch", "gfx942", "--json", expect=1)
+    finally:
+        connect().images.remove(image, force=True)
+    assert [(binary["path"], binary["archs"]) for binary in run.json["binaries"]] == [("/lib/librccl.so.1", ["gfx950"])]
+    assert "lacks gfx942" in run.named("checks")["gpu-code"]["detail"]
+    assert run.named("checks")["linking"]["status"] == "not-run"
+
+
+def test_a_missing_image():
+    assert "no image" in imgbuild("audit", "imgbuild-test/absent:0", expect=2).stderr
