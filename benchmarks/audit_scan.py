@@ -36,11 +36,12 @@ def audit(target: str) -> tuple[float, float]:
         process = subprocess.Popen(
             [sys.executable, "-m", "imgbuild", "audit", target, "--json"],
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             env=os.environ | {"IMGBUILD_CACHE_DIR": cache},
         )
         _, status, usage = os.wait4(process.pid, 0)
         if status:
-            sys.exit(f"the audit of {target} failed")
+            sys.exit(f"`imgbuild audit {target}` failed; run it to see why")
         return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
 
 
