@@ -13,7 +13,7 @@ from imgbuild.errors import FailedError, HostError, ImgbuildError, UsageError, u
 
 # Each is the attribute `command` of the module imgbuild.cli.commands.NAME. Those modules import the
 # pipeline inside their functions, which keeps --help and completion quick.
-_COMMANDS = ("build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit")
+_COMMANDS = ("build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit", "explain", "doctor", "run")
 _INTERRUPTED = 130
 
 
@@ -71,7 +71,7 @@ def main() -> NoReturn:
             import traceback
 
             traceback.print_exc()
-        error = _as_error(exception)
+        error = as_error(exception)
         output.fail(error)
         sys.exit(error.exit_code)
 
@@ -81,7 +81,7 @@ def _split_at_dashes(args: list[str]) -> tuple[list[str], list[str]]:
     return args[:end], args[end:]
 
 
-def _as_error(exception: Exception) -> ImgbuildError:
+def as_error(exception: Exception) -> ImgbuildError:
     match exception:
         case ImgbuildError():
             return exception

@@ -1,0 +1,71 @@
+"""Hands the terminal to a container runtime's own program, and asks a runtime what it knows of an image."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from imgbuild.engine.client import connect, engine_errors, require_image
+from imgbuild.engine.containers import read_manifest
+from imgbuild.errors import HostError
+from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
+
+_ASK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class LocalImage:
+    reference: str  # as the runtime wants it
+    identity: str  # changes when the image does
+    manifest: Manifest | None
+
+
+def inspect_image(runtime: str, image: str) -> LocalImage:
+    """Downloads nothing. Podman and Apptainer can also run what only the Docker engine holds."""
+    if runtime == "apptainer" and (path := Path(image)).exists():
+        identity = f"{path.resolve()}@{path.stat().st_mtime_ns}"
+        return LocalImage(image, identity, _manifest_from(["apptainer", "exec", image, "sh"], image))
+    if runtime == "podman" and (known := _ask(["podman", "image", "inspect", "--format", "{{.Id}}", image])):
+        shell = ["podman", "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image]
+        return LocalImage(image, known.strip(), _manifest_from(shell, image))
+    found = require_image(image)
+    tagged = image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+    reference = image if runtime == "docker" else f"docker-daemon:{tagged}"
+    return LocalImage(reference, str(found.id), read_manifest(image))
+
+
+def engine_has_init() -> bool:
+    with engine_errors("report its version"):
+        return any(part["Name"] == "docker-init" for part in connect().version().get("Components", ()))
+
+
+def become(runtime: str, command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Replaces this process, so that signals, the terminal and the exit code are the runtime's to pass on."""
+    _require_program(runtime)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
+    os.execvpe(command[0], list(command), {**os.environ, **env})
+
+
+def _manifest_from(shell: Sequence[str], image: str) -> Manifest | None:
+    _require_program(shell[0])
+    text = _ask([*shell, "-c", f"test ! -e {MANIFEST_PATH} || cat {MANIFEST_PATH}"])
+    if text is None:
+        raise HostError(f"{shell[0]} could not run a shell in it")
+    return parse_manifest(text, image=image) if text else None
+
+
+def _require_program(name: str) -> None:
+    if not shutil.which(name):
+        raise HostError(f"{name} is not on PATH", remedy="Install it, or choose another --runtime.")
+
+
+def _ask(command: Sequence[str]) -> str | None:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_ASK_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return None if done.returncode else done.stdout
