@@ -30,7 +30,7 @@ def _compile(source: str) -> Pattern:
 
 def _compile_all(sources: list[str]) -> tuple[Pattern, ...]:
     """Spells `(a|b)c` as `ac` and `bc`, because `re` is much quicker with a pattern that begins with a literal."""
-    spellings = []
+    spellings: list[str] = []
     for source in sources:
         choice = _LEADING_CHOICE.fullmatch(source)
         spellings += [first + choice[2] for first in choice[1].split("|")] if choice else [source]
