@@ -49,7 +49,7 @@ class _Run(click.Command):
 @click.option(
     "--gpus", metavar="LIST", help="Numbers such as 0,3, or none.  [default: all that the host's masks leave]"
 )
-@click.option("--network", metavar="MODE", envvar="IMGBUILD_NETWORK", show_envvar=True, help="Such as host or none.")
+@click.option("--network", type=click.Choice(["default", "host", "none"]), help="Also set by IMGBUILD_NETWORK.")
 @click.option("--infiniband", is_flag=True, help="Pass the RDMA devices in.")
 @click.option("--shm-size", metavar="SIZE", help="Such as 32g.  [default: half of the host's memory]")
 @click.option("-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="Set a variable, or pass the host's on.")
@@ -78,10 +78,12 @@ def command(
     from imgbuild.host import runtimes
     from imgbuild.host.launch import plan_launch
     from imgbuild.host.mounts import parse_volume
+    from imgbuild.settings import load_site
 
     if shm_size is not None and not re.fullmatch(r"[1-9]\d*[kmg]?b?", shm_size, re.IGNORECASE):
         raise UsageError(f"'{shm_size}' is not a size", place="--shm-size", remedy="Write it as 512m or 32g.")
     user_env, volumes = _parse_env(env), [parse_volume(written) for written in volume]
+    network = load_site({"network": network}).network
     local = _inspect(runtime, image, required=runtime == "docker" and not print_only)
     launch = plan_launch(
         image=local.reference if local else runtimes.remote_reference(runtime, image),
