@@ -5,6 +5,8 @@ import pytest
 
 from imgbuild.engine.client import connect
 from imgbuild.errors import HostError
+from support.projects import Project
+from support.web import serving
 
 
 def pytest_collection_modifyitems(items):
@@ -27,3 +29,14 @@ def _private_cache_and_config(tmp_path_factory):
         patch.setenv("IMGBUILD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("IMGBUILD_CONFIG", os.devnull)
         yield
+
+
+@pytest.fixture
+def web(tmp_path):
+    with serving(tmp_path / "www") as server:
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "my project")

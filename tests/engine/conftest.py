@@ -1,0 +1,39 @@
+import uuid
+
+import pytest
+
+from support import services
+from support.cli import imgbuild
+from support.projects import Project
+
+
+@pytest.fixture(scope="session")
+def starter_build(tmp_path_factory):
+    """The README's build: its folder and its run."""
+    folder = tmp_path_factory.mktemp("starter")
+    flags = ["--arch", "gfx950", "--max-jobs", "64", "--tag", "imgbuild-test/starter", "--report-dir", "reports"]
+    return folder, imgbuild("build", "starter", *flags, "--json", cwd=folder)
+
+
+@pytest.fixture(scope="session")
+def starter_image(starter_build):
+    return starter_build[1].json["image"]
+
+
+@pytest.fixture(scope="session")
+def small_toolchain(tmp_path_factory):
+    """Builds the toolchain of the `project` fixture, so that a test sees only its own components built."""
+    Project(tmp_path_factory.mktemp("small"))("build", "--only", "build-tools")
+
+
+@pytest.fixture(scope="session")
+def registry():
+    with services.registry() as address:
+        yield address
+
+
+@pytest.fixture
+def tag():
+    """An image name of the test's own."""
+    yield (name := f"imgbuild-test/image:{uuid.uuid4().hex[:12]}")
+    services.docker("rmi", name, check=False)

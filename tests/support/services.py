@@ -1,0 +1,122 @@
+"""A real registry, a real Redis and a second real engine, all on loopback."""
+
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from support.cli import REPOSITORY
+
+_IMAGE = "imgbuild-test/services"
+_DOCKERFILE = """
+FROM debian:forky
+RUN apt-get update && apt-get install --yes --no-install-recommends docker-registry redis-server
+"""
+
+
+def docker(*args, env=None, stdin=None, check=True):
+    done = subprocess.run(
+        ["docker", *map(str, args)], env=os.environ | (env or {}), input=stdin, capture_output=True, text=True
+    )
+    assert done.returncode == 0 or not check, done.stderr[-3000:]
+    return done.stdout.strip()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
+
+
+@cache
+def _image():
+    if not docker("images", "--quiet", _IMAGE):
+        docker("buildx", "build", "--network=host", "--tag", _IMAGE, "-", stdin=_DOCKERFILE)
+    return _IMAGE
+
+
+@contextmanager
+def _service(port, script):
+    container = docker("run", "--detach", "--rm", "--network=host", _image(), "timeout", "7200", "sh", "-c", script)
+
+    def listens():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_until(listens)
+        yield
+    finally:
+        docker("rm", "--force", "--volumes", container, check=False)
+
+
+@contextmanager
+def registry():
+    """Yields HOST:PORT."""
+    port = free_port()
+    config = f"{{version: 0.1, storage: {{filesystem: {{rootdirectory: /data}}}}, http: {{addr: '127.0.0.1:{port}'}}}}"
+    with _service(port, f'echo "{config}" >/config && OTEL_TRACES_EXPORTER=none exec docker-registry serve /config'):
+        yield f"127.0.0.1:{port}"
+
+
+@contextmanager
+def redis(password):
+    """Yields its URL."""
+    port = free_port()
+    with _service(port, f"exec redis-server --bind 127.0.0.1 --port {port} --save '' --requirepass {password}"):
+        yield f"redis://{password}@127.0.0.1:{port}"
+
+
+class Engine:
+    """A private engine. `env` makes docker and imgbuild use it."""
+
+    def __init__(self, release, store):
+        self.name = f"test-{os.getpid()}-{free_port()}"
+        self.data = Path("/var/lib/imgbuild-engine", self.name)
+        self._choice = {"ENGINE_NAME": self.name, "ENGINE_RELEASE": release, "ENGINE_STORE": store}
+        self.env = {}
+
+    @property
+    def pid(self):
+        return int(Path("/run/imgbuild-engine", self.name, "dockerd.pid").read_text())
+
+    def start(self):
+        self.env = dict(shlex.split(line)[1].split("=", 1) for line in self._script("start").splitlines())
+
+    def stop(self):
+        self._script("stop")
+
+    def copy_image(self, image):
+        """From the main engine."""
+        with subprocess.Popen(["docker", "save", image], stdout=subprocess.PIPE) as save:
+            subprocess.run(["docker", "load", "-q"], stdin=save.stdout, env=os.environ | self.env, check=True)
+
+    def _script(self, verb):
+        command = [REPOSITORY / "scripts/engine", verb]
+        return subprocess.run(
+            command, env=os.environ | self._choice, stdout=subprocess.PIPE, text=True, check=True
+        ).stdout
+
+
+@contextmanager
+def second_engine(release="forky", store="classic"):
+    """An empty engine, which is deleted afterwards. It needs root."""
+    engine = Engine(release, store)
+    try:
+        engine.start()
+        yield engine
+    finally:
+        engine.stop()
+        shutil.rmtree(engine.data, ignore_errors=True)
