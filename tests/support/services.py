@@ -49,7 +49,7 @@ def _image():
 
 @contextmanager
 def _service(port, script):
-    container = docker("run", "--detach", "--rm", "--network=host", _image(), "timeout", "7200", "sh", "-c", script)
+    container = docker("run", "--detach", "--rm", "--network=host", _image(), "sh", "-c", script)
 
     def listens():
         with socket.socket() as client:
@@ -67,7 +67,7 @@ def registry():
     """Yields HOST:PORT."""
     port = free_port()
     config = f"{{version: 0.1, storage: {{filesystem: {{rootdirectory: /data}}}}, http: {{addr: '127.0.0.1:{port}'}}}}"
-    with _service(port, f'echo "{config}" >/config && OTEL_TRACES_EXPORTER=none exec docker-registry serve /config'):
+    with _service(port, f'echo "{config}" >/config && timeout 7200 docker-registry serve /config; exit'):
         yield f"127.0.0.1:{port}"
 
 
@@ -75,7 +75,7 @@ def registry():
 def redis(password):
     """Yields its URL."""
     port = free_port()
-    with _service(port, f"exec redis-server --bind 127.0.0.1 --port {port} --save '' --requirepass {password}"):
+    with _service(port, f"timeout 7200 redis-server --bind 127.0.0.1 --port {port} --requirepass {password}; exit"):
         yield f"redis://{password}@127.0.0.1:{port}"
 
 
