@@ -123,7 +123,7 @@ def toolchain_wheels(cell: Cell) -> dict[str, UrlWant | IndexWant]:
             wants[held_slot(name)] = IndexWant(
                 package=cell.distribution(name),
                 specifier=specifier(pin),
-                sdist=False,
+                sdist=bool(cell.held[name].sdist),
                 python=cell.pins["python"],
                 index=toolchain.index,
                 reading=Reading(),
