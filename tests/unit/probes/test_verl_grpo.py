@@ -59,8 +59,8 @@ def test_a_leak_is_told_from_noise(floors, status):
         ([STEP] * 11 + [STEP | {LOSS: nan}], "loss is not finite"),
         ([STEP] * 11 + [STEP | {GRADIENT: inf}], "gradients are not finite"),
         ([STEP | {GRADIENT: 0.0}] * 12, "every gradient is zero"),
-        ([STEP] * 11 + [STEP | {CORRELATION: 0.1}], "vLLM and the trainer disagree"),
-        ([STEP] * 11 + [STEP | {CORRELATION: nan}], "vLLM and the trainer disagree"),
+        ([STEP] * 11 + [STEP | {CORRELATION: 0.1}], "the rollout and the trainer disagree"),
+        ([STEP] * 11 + [STEP | {CORRELATION: nan}], "the rollout and the trainer disagree"),
     ],
 )
 def test_wrong_training_fails(steps, fault):

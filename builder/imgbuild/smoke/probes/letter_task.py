@@ -5,6 +5,7 @@ verl loads this file by its path as a reward function, so it has no relative imp
 
 import itertools
 import random
+from typing import Any
 
 # Common letters, so that the samples of any English model differ in reward and give a gradient.
 LETTERS = "aeost"
@@ -25,3 +26,10 @@ def reward(word: str, completion: str, *, least_length: int = 1) -> float:
 def compute_score(*, solution_str: str, ground_truth: str, **_: object) -> float:
     """`reward` as verl calls it."""
     return reward(ground_truth, solution_str)
+
+
+async def score_samples(_args: object, samples: Any, **_: object) -> float | list[float]:
+    """`reward` as vime and miles call it: with one sample, or with a list."""
+    if isinstance(samples, list):
+        return [reward(sample.label, sample.response) for sample in samples]
+    return reward(samples.label, samples.response)

@@ -1,6 +1,8 @@
 """What several probes need to know about the machine, or to tell its libraries."""
 
+import importlib.util
 import os
+from pathlib import Path
 
 MIB = 2**20
 
@@ -17,6 +19,20 @@ _OFFLINE = {
 def stay_offline() -> None:
     """Keeps libraries imported later, and child processes, on loopback: the container has no other interface."""
     os.environ.update(_OFFLINE)
+
+
+def tree_of(package: str) -> Path:
+    """The source tree that holds a package, wherever the image keeps it."""
+    spec = importlib.util.find_spec(package)
+    if spec is None or not spec.submodule_search_locations:
+        raise ModuleNotFoundError(f"{package} is not on the Python path")
+    return Path(next(iter(spec.submodule_search_locations))).parents[package.count(".")]
+
+
+def download_model(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(name))
 
 
 def gpu_archs() -> list[str]:

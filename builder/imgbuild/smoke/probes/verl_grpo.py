@@ -1,8 +1,7 @@
-"""verl's own trainer runs GRPO with vLLM rollout on one GPU, and does not leak its memory."""
+"""verl's own trainer runs GRPO on one GPU, and does not leak its memory. The argument is the rollout engine."""
 
 import math
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -12,11 +11,12 @@ from tempfile import TemporaryDirectory
 
 from . import machine, verl_job
 from .memory_watch import FloorWatch, growth_per_step
+from .training import EXCEPTION_LINE
 from .verdict import Verdict, decide, report
 
 LOSS = "actor/pg_loss"
 GRADIENT = "actor/grad_norm"
-# Of the token probabilities in vLLM and in the trainer. It collapses if the weights do not reach vLLM.
+# Of the token probabilities in the rollout and in the trainer. It collapses if the weights are not handed over.
 CORRELATION = "training/rollout_actor_probs_pearson_corr"
 
 _LEAST_CORRELATION = 0.9
@@ -24,7 +24,6 @@ _LEAST_CORRELATION = 0.9
 _WARM_UP_STEPS = 3
 # Well under one copy of the weights, the smallest thing that is handed over in every step.
 _LEAK_MIB_PER_STEP = 64
-_EXCEPTION_LINE = re.compile(r"\w*(Error|Exception)\S*: .+")
 
 
 @dataclass
@@ -52,7 +51,7 @@ def judge(record: Record) -> Verdict:
             "loss is not finite": not all(map(math.isfinite, losses)),
             "gradients are not finite": not all(map(math.isfinite, norms)),
             "every gradient is zero": not any(norms),
-            "vLLM and the trainer disagree": not all(value >= _LEAST_CORRELATION for value in correlations),
+            "the rollout and the trainer disagree": not all(value >= _LEAST_CORRELATION for value in correlations),
             "GPU memory leaks": growth > _LEAK_MIB_PER_STEP,
         },
         {"rollout_correlation": min(correlations), "growth_mib_per_step": growth},
@@ -79,13 +78,13 @@ def follow(command: Sequence[str], folder: Path, used_mib: Callable[[], float]) 
             if (metrics := verl_job.step_metrics(line)) is not None:
                 record.steps.append(metrics)
                 record.floors_mib.append(memory.take())
-            elif error := _EXCEPTION_LINE.search(line):
+            elif error := EXCEPTION_LINE.search(line):
                 record.last_error = error[0]
     record.exit_code = trainer.returncode
     return record
 
 
-def probe() -> Verdict:
+def probe(rollout: str = "vllm") -> Verdict:
     machine.stay_offline()
     from .tiny_model import save_for_serving
 
@@ -95,9 +94,9 @@ def probe() -> Verdict:
         model, prompts = folder / "model", folder / "prompts.jsonl"
         save_for_serving(model)
         verl_job.write_prompts(prompts)
-        command = [sys.executable, "-m", "verl.trainer.main_ppo", *verl_job.overrides(model, prompts)]
+        command = [sys.executable, "-m", "verl.trainer.main_ppo", *verl_job.overrides(model, prompts, rollout)]
         return judge(follow(command, folder, machine.used_gpu_mib))
 
 
 if __name__ == "__main__":
-    report(probe)
+    report(lambda: probe(*sys.argv[1:]))

@@ -27,7 +27,7 @@ def write_prompts(path: Path) -> None:
     path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 
-def overrides(model: Path, prompts: Path) -> list[str]:
+def overrides(model: Path, prompts: Path, rollout: str = "vllm") -> list[str]:
     """Hydra overrides for `verl.trainer.main_ppo`. `++` marks a key that its config may lack."""
     sections: dict[str, dict[str, object]] = {
         "algorithm": {"adv_estimator": "grpo"},
@@ -42,7 +42,7 @@ def overrides(model: Path, prompts: Path) -> list[str]:
         "actor_rollout_ref.model": {"path": model},
         "actor_rollout_ref.actor": {"ppo_mini_batch_size": _PROMPTS_PER_STEP, "ppo_micro_batch_size_per_gpu": 8},
         "actor_rollout_ref.rollout": {
-            "name": "vllm",
+            "name": rollout,
             "n": 4,
             "tensor_model_parallel_size": 1,
             "gpu_memory_utilization": 0.3,
