@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -91,6 +92,8 @@ def main() -> None:
     else:
         wheels = sorted(args.artefact.glob("wheels/*.whl"))
         uv_install("--no-deps", "--no-index", "--no-cache", *wheels, stage=args.stage, env={"UV_LINK_MODE": "hardlink"})
+        if (tree := args.artefact / "tree").is_dir():
+            shutil.copytree(tree, args.stage, symlinks=True, dirs_exist_ok=True)
     if args.stage:
         args.stage.mkdir(exist_ok=True)
         finish_layer(args.stage)

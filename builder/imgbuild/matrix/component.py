@@ -1,5 +1,6 @@
 """How one thing is fetched, built, installed and probed."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -73,7 +74,10 @@ class Build(Model):
     folder: v.SourcePath = "."
     """Where in the source the build runs."""
     script: str | None = None
-    """A bash script that leaves wheels in $WHEELS. By default the source's build backend makes one."""
+    """A bash script that leaves wheels in $WHEELS. By default the source's build backend makes one.
+
+    For a `tree` it builds in place, and an .egg-info that it leaves gives the version.
+    """
     memory_per_job: PositiveFloat = 2
     """In GiB."""
     weight: NonNegativeInt = 1
@@ -123,6 +127,8 @@ class Component(Model):
     inputs: dict[v.Name, Input] = {}
     patches: tuple[Patch, ...] = ()
     build: Build = Field(default_factory=Build)
+    tree: v.ImagePath | None = None
+    """Keeps the source here instead of making a wheel of it, with `build.folder` on the Python path."""
     archs: v.Archs | None = None
     """The archs that it can be built for; by default any."""
 
@@ -158,6 +164,12 @@ class Component(Model):
             raise ValueError(f"there is no folder {self.path}")
         if self.patches and (self.wheel or not self.is_built):
             raise ValueError("patches need a source to build: add `git`, `sdist` or `path`")
+        if self.tree and (self.wheel or not self.is_built):
+            raise ValueError("a tree needs a source to keep: add `git`, `sdist` or `path`")
+        if self.tree and not re.fullmatch(r"(/\w[\w.+-]*){2,}", self.tree):
+            raise ValueError(
+                f"a tree replaces its folder, so it needs one of its own, such as /opt/NAME, not {self.tree}"
+            )
         for patch in self.patches:
             if patch.cherry_pick and not self.git:
                 raise ValueError("cherry_pick needs a `git` source")

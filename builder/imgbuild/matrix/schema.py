@@ -1,8 +1,8 @@
 """Toolchains, stacks, and the file that holds them."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from imgbuild.documents.validating import Model
 from imgbuild.matrix import values as v
@@ -29,10 +29,11 @@ class Toolchain(Model):
     extends: v.Name | None = None
     about: v.Line = ""
     pins: dict[v.Name, v.Pin] = {}
-    """`base`, `rocm`, `python`, and the packages that it holds."""
+    """`base`, `rocm`, `python`, and the packages that it holds, whose pins may use ${rocm}."""
     archs: v.Archs = ("gfx942", "gfx950")
     """The archs that it is meant for. Others draw a warning."""
     base_by_arch: dict[v.Name, v.Pin] = {}
+    """In place of the pin `base`."""
     prebuilt: bool = False
     """The base already holds ROCm and a Python environment."""
     prefix: v.ImagePath = "/opt/venv"
@@ -45,6 +46,8 @@ class Toolchain(Model):
     """Where the pins that are wheel file names lie."""
     index: v.Url | None = None
     """Where the pins that are versions come from. Without it, the base or apt supplies them."""
+    device_packages: dict[v.Line, v.Requirements] = {}
+    """What the image takes from `index` for each ${arch} that a pattern such as gfx115* matches."""
     script: str | None = None
     """A bash script that runs last."""
     path: tuple[v.ImagePath, ...] = ()
@@ -59,6 +62,13 @@ class Toolchain(Model):
     rocm_torch: bool = True
     """False where torch is a CPU build on purpose."""
     components: dict[v.Name, Layer] = {}
+    """Changes to components, for the stacks on this toolchain."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.device_packages and not self.index:
+            raise ValueError("device_packages need an `index` to come from")
+        return self
 
 
 class Stack(Model):

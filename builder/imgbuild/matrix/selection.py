@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
+from typing import Any
 
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from imgbuild.documents.reading import Text, place_of
@@ -22,6 +25,8 @@ RESERVED_NAMES = ("toolchain", "build-tools", "runtime", "image")
 
 _TOOLCHAIN_PINS = ("base", "rocm", "python")
 _LITERAL = frozenset({"script", "patches", "pins", "components", "launch_env"})
+# These describe our build of a component, and say nothing of a copy that the toolchain holds.
+_OF_OWN_BUILD: dict[str, object] = {"requires": (), "leave_out": (), "overrides": {}, "apt": (), "env": {}}
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,10 @@ class Choice:
 
 class _Pins(Model):
     pins: dict[v.Name, v.Pin]
+
+
+class _Lines(Model):
+    pins: dict[v.Name, v.Line]
 
 
 class _Named(Model):
@@ -64,15 +73,16 @@ def every_choice(definitions: Definitions, stacks: Sequence[str], limits: Choice
 def select(definitions: Definitions, choice: Choice) -> Cell:
     stack = read_stack(definitions, choice.stack)
     stack_layer, lineage = definitions.inherited("stacks", choice.stack)
-    archs = choice.archs or stack.archs
     toolchain_layer, (toolchain_name, *_) = definitions.inherited(
         "toolchains", choice.toolchain or stack_layer["toolchains"][0]
     )
+    archs = choice.archs or _default_archs(stack, toolchain_layer)
     toolchain_place = definitions.names("toolchains")[toolchain_name]
     # Checks the shape now; the values are checked once their placeholders are filled.
-    validate(_Pins, {"pins": toolchain_layer.get("pins", {})}, place=toolchain_place)
+    validate(_Lines, {"pins": toolchain_layer.get("pins", {})}, place=toolchain_place)
     toolchain_pins = _base_for(toolchain_layer, archs, toolchain_place) | toolchain_layer.get("pins", {})
     written = _with_set_pins(overlay(toolchain_pins, stack_layer.get("pins", {})), choice.pins)
+    toolchain_pins, written = filled([toolchain_pins, written], {"rocm": written.get("rocm", "")})
     pins = dict(sorted(validate(_Pins, {"pins": written}, place=toolchain_place).pins.items()))
     if missing := [name for name in _TOOLCHAIN_PINS if name not in pins]:
         raise UsageError(f"the toolchain pins no {missing[0]}", place=toolchain_place, remedy="Add it under `pins`.")
@@ -86,28 +96,60 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         if name not in toolchain_pins or (pins[name] != toolchain_pins[name] and layer.keys() & set(SOURCE_KEYS))
     }
     own_pins = {name: toolchain_pins[name] if name in added else pins[name] for name in toolchain_pins}
-    toolchain = validate(
-        Toolchain, filled(toolchain_layer, own_pins, literal=_LITERAL) | {"pins": own_pins}, place=toolchain_place
-    )
+    toolchain = _toolchain(toolchain_layer, own_pins, archs, toolchain_place)
     components = {name: _component(layer, written[name], archs, own_pins) for name, layer in sorted(layers.items())}
     cell = Cell(
         name=lineage[0],
         lineage=tuple(lineage),
-        stack=stack,
+        stack=_with_device_packages(stack, toolchain),
         toolchain_name=toolchain_name,
         toolchain=toolchain,
         toolchains_on_offer=definitions.offered_toolchains(),
         archs=archs,
-        varies_by_arch=bool(toolchain.base_by_arch)
+        varies_by_arch=bool(toolchain.base_by_arch or toolchain.device_packages)
         or any("${arch}" in str(layer.get("requires")) for layer in layers.values()),
         pins=pins,
         places={name: place_of(pin) for name, pin in written.items()},
         set_pins=frozenset(map(v.normal_name, choice.pins)),
-        held={name: component for name, component in components.items() if name not in added},
+        held={name: _as_held(component) for name, component in components.items() if name not in added},
         components={name: component for name, component in components.items() if name in added},
     )
     _check_references(cell)
     return cell
+
+
+def _toolchain(layer: Layer, pins: Layer, archs: tuple[str, ...], place: str) -> Toolchain:
+    layer = filled(layer, pins, literal=_LITERAL) | {"pins": pins}
+    if isinstance(by_pattern := layer.get("device_packages"), dict):
+        for pattern, packages in by_pattern.items():
+            by_pattern[pattern] = _for_each_arch(packages, [arch for arch in archs if fnmatchcase(arch, pattern)])
+    return validate(Toolchain, layer, place=place)
+
+
+def _for_each_arch(requirements: Any, archs: Sequence[str]) -> Any:
+    """Anything but a list is left for validation to refuse."""
+    if not isinstance(requirements, list):
+        return requirements
+    return [filled(item, {"arch": arch}) for item in requirements for arch in archs]
+
+
+def _with_device_packages(stack: Stack, toolchain: Toolchain) -> Stack:
+    """They join the stack's packages, so that the toolchain and the builds on it stay the same for every arch."""
+    packages = [text for listed in toolchain.device_packages.values() for text in listed]
+    indexes = {Requirement(text).name: toolchain.index for text in packages}
+    return stack.model_copy(update={"pip": tuple(sorted({*stack.pip, *packages})), "indexes": indexes | stack.indexes})
+
+
+def _as_held(component: Component) -> Component:
+    return component.model_copy(update=_OF_OWN_BUILD) if component.is_built else component
+
+
+def _default_archs(stack: Stack, toolchain: Layer) -> tuple[str, ...]:
+    """The stack's. Where one image cannot serve them all, the last and those that share its base."""
+    by_arch = toolchain.get("base_by_arch")
+    if not isinstance(by_arch, dict):
+        return stack.archs
+    return tuple(arch for arch in stack.archs if by_arch.get(arch) == by_arch.get(stack.archs[-1]))
 
 
 def _base_for(toolchain: Layer, archs: tuple[str, ...], place: str) -> Layer:
@@ -158,8 +200,8 @@ def _component_layers(
 def _component(layer: Layer, pin: str, archs: Sequence[str], toolchain_pins: Mapping[str, str]) -> Component:
     placeholders = {**toolchain_pins, "pin": pin, "archs": ";".join(archs), "archs_comma": ",".join(archs)}
     layer = filled(layer, placeholders, literal=_LITERAL)
-    if isinstance(requires := layer.get("requires"), list):
-        layer["requires"] = [filled(item, {"arch": arch}) for item in requires for arch in archs]
+    if "requires" in layer:
+        layer["requires"] = _for_each_arch(layer["requires"], archs)
     return validate(Component, layer, place=next(map(place_of, reversed(layer)), place_of(pin)))
 
 

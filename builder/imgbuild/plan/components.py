@@ -1,6 +1,7 @@
 """A component as an artefact: an image that holds its wheels."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,11 @@ def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, t
         source.identity if source else folder_digest(component.path) if component.path else component.toolchain_path
     )
     steps = [build.model_dump(include={"apt", "env", "folder", "script"}), steps_digest("compile.py", "launcher.sh")]
+    script = build.script
+    if component.tree:
+        keep = ["python", "-B", "/steps/tree.py", component.tree, resolution.cell.distribution(name), version or ""]
+        script = f"(\n{script.rstrip()}\n)\n{shlex.join(keep)}" if script else shlex.join(keep)
+        steps += [keep, steps_digest("tree.py")]
     return Artefact(
         name=name,
         inputs={
@@ -59,6 +65,7 @@ def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, t
             source=source,
             inputs=inputs,
             archs=archs,
+            script=script,
             env=_environment(build, archs, version),
         ),
         target=f"wheels-{name}",

@@ -18,7 +18,6 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
     cell = resolution.cell
     packages = packages_of(resolution, resolution.image_slot)
     manifest = _manifest(resolution, artefacts)
-    installed = {*manifest.packages, *map(cell.distribution, cell.components)}
     apt = cell.united("apt")
     stages = render(
         "image",
@@ -27,9 +26,8 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
         components={name: argument_for(name) for name in cell.built},
         locked=packages.locked,
         apt=apt,
-        replaced=sorted(installed & resolution.in_base.keys() if packages.locked else installed)
-        if cell.toolchain.prebuilt
-        else [],
+        replaced=_replaced(resolution, manifest, locked=packages.locked),
+        trees=[component.tree for component in cell.built.values() if component.tree],
         env=cell.gathered("env"),
     )
     record = {
@@ -56,6 +54,15 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
     )
 
 
+def _replaced(resolution: Resolution, manifest: Manifest, *, locked: bool) -> list[str]:
+    """The toolchain's packages that the image brings anew. A layer can add files, but not remove the old ones."""
+    cell = resolution.cell
+    if not cell.toolchain.prebuilt:
+        return sorted(cell.distribution(name) for name in cell.components if name in cell.toolchain.pins)
+    installed = {*manifest.packages, *map(cell.distribution, cell.components)}
+    return sorted(installed & resolution.in_base.keys() if locked else installed)
+
+
 def _exemptions(cell: Cell) -> dict[str, list[str]]:
     """Requirements that the image leaves unmet on purpose."""
     return {
@@ -73,7 +80,8 @@ def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Mani
         entry = resolution.entries.get(name)
         components[name] = ManifestComponent(
             pin=cell.pins[name],
-            distribution=cell.distribution(name),
+            # A base's tree is only a folder; no package records it.
+            distribution=None if name in cell.held and component.tree else cell.distribution(name),
             version=versions.get(name),
             commit=entry.commit if isinstance(entry, GitEntry) else None,
             repository=entry.repository if isinstance(entry, GitEntry) else None,

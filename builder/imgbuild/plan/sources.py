@@ -16,6 +16,7 @@ class Fetch:
     identity: str  # where it comes from is no part of this: a fork's commit is the same source
     locked: bool
     urls: tuple[str, ...]
+    sdist: bool = False
 
 
 def fetch_of(resolution: Resolution, slot: str) -> Fetch:
@@ -35,7 +36,8 @@ def fetch_of(resolution: Resolution, slot: str) -> Fetch:
             arguments.append(f"--filename={file.filename}")
         else:
             arguments += [f"--specifier={want.specifier}", *(["--sdist"] if want.sdist else [])]
-    return Fetch(tuple(arguments), file.sha256 if file else f"unlocked {unlocked}", bool(file), (url,))
+    sdist = isinstance(want, IndexWant) and bool(want.sdist)
+    return Fetch(tuple(arguments), file.sha256 if file else f"unlocked {unlocked}", bool(file), (url,), sdist)
 
 
 def _git(want: GitWant, entry: GitEntry | None) -> Fetch:
