@@ -1,0 +1,19 @@
+about: AMD's released training image, with ROCm from TheRock's wheels
+prebuilt: true
+hosts: ["http://archive.ubuntu.com/ubuntu/", "http://security.ubuntu.com/ubuntu/"]
+# `any` is whichever version the base holds.
+pins: {python: 3.12, torch: any, triton: any, flash-attn: any, transformer-engine: any, torchtune: any}
+# The base leaves amdsmi inside the SDK, and without it Ray and vLLM count no GPUs.
+script: |
+  if ! python -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("amdsmi"))'; then
+    core=$(python -c 'import _rocm_sdk_core as core; print(core.__path__[0])')
+    ln -s "$core/share/amd_smi/amdsmi" "$core/../amdsmi"
+  fi
+components:
+  aiter:  # built as AMD builds it, if its pin is moved
+    build: {compiles: gpu, env: {PREBUILD_KERNELS: "3"}}
+    requires: null
+    requirement_files: [requirements.txt]
+  vllm:
+    build: {env: {LIBRARY_PATH: null}}  # the base sets it
+ccache: https://github.com/ccache/ccache/releases/download/v4.11.3/ccache-4.11.3-linux-x86_64.tar.xz
