@@ -2,6 +2,8 @@
 
 import base64
 import os
+import re
+import ssl
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -10,7 +12,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-DROP = "drop"
+DROP = "drop"  # hangs up without an answer
+CUT = "cut"  # hangs up before the end of the answer
 
 
 class Web(ThreadingHTTPServer):
@@ -20,7 +23,26 @@ class Web(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.login = None  # (user, password) that every request must carry
-        self.faults = {}  # a part of a path -> the HTTP statuses, or DROP, that its next requests get
+        self.faults = {}  # a part of a path -> the HTTP statuses, DROP or CUT that its next requests get
+        self.redirects = {}  # a path -> a URL
+        self.proxy_login = None  # with a (user, password) it answers only as a proxy, for any host
+        self._tls = None
+
+    def use_tls(self, certificate):
+        """Serves HTTPS from now on, with a new self-signed certificate, which it writes to that file."""
+        key = Path(certificate).with_suffix(".key")
+        command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+        extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]
+        subprocess.run(
+            [*command.split(), *extensions, "-keyout", key, "-out", certificate], check=True, capture_output=True
+        )
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(certificate, key)
+        self.url = self.url.replace("http:", "https:")
+
+    def finish_request(self, request, client_address):
+        with self._tls.wrap_socket(request, server_side=True) if self._tls else request as connection:
+            super().finish_request(connection, client_address)
 
     def handle_error(self, request, client_address):
         """Clients that only probe hang up early."""
@@ -32,24 +54,38 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append(self.path)
-        if not self._misbehaved():
+        self.path = re.sub(r"^http://[^/]+", "", self.path)
+        if self._misbehaved():
+            return
+        if self.path in self.server.redirects:
+            self._answer(302, {"Location": self.server.redirects[self.path]})
+        else:
             self._git() if ".git/" in self.path else super().do_GET()
 
     def do_POST(self):
         self.do_GET()
 
     def _misbehaved(self):
-        login = self.server.login
-        if login and self.headers["Authorization"] != "Basic " + base64.b64encode(":".join(login).encode()).decode():
+        if self._lacks("Proxy-Authorization", self.server.proxy_login):
+            fault = 407
+        elif self._lacks("Authorization", self.server.login):
             fault = 401
         else:
             fault = next((due.pop(0) for part, due in self.server.faults.items() if part in self.path and due), None)
-        if fault and fault != DROP:
-            self.send_response(fault)
-            self.send_header("WWW-Authenticate", 'Basic realm="test"')
-            self.send_header("Content-Length", "0")
-            self.end_headers()
+        if fault == CUT:
+            self._answer(200, {"Content-Length": "1000"})
+        elif fault and fault != DROP:
+            self._answer(fault, dict.fromkeys(("WWW-Authenticate", "Proxy-Authenticate"), 'Basic realm="test"'))
         return bool(fault)
+
+    def _lacks(self, header, login):
+        return login and self.headers[header] != "Basic " + base64.b64encode(":".join(login).encode()).decode()
+
+    def _answer(self, status, headers):
+        self.send_response(status)
+        for name, value in ({"Content-Length": "0"} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
 
     def _git(self):
         url = urlsplit(self.path)

@@ -1,0 +1,65 @@
+"""The real parts of a rehearsal: Debian's hipcc and ccache, and conda-forge's Python."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+
+import pytest
+
+from imgbuild.digests import digest
+from imgbuild.engine.store import local_reference
+from support.cli import imgbuild
+from support.rehearsal.apt import Deb
+from support.services import docker
+
+# A rehearsal copies the whole file system, so all that the compilers do not need goes.
+_DOCKERFILE = """
+FROM {tools}
+ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+RUN dpkg-query --show --showformat='${{Package}}\\n' | grep -E 'torch|openblas|^python3.*-(dev|venv)$' \\
+    | xargs apt-get purge --yes --auto-remove -qq >/dev/null \\
+ && rm -rf /opt/* /usr/bin/ccache /usr/lib/ccache /usr/share/doc /usr/share/locale /usr/share/man /var/lib/apt/lists/*
+"""
+
+
+@cache
+def _starter_tools():
+    with tempfile.TemporaryDirectory() as folder:
+        run = imgbuild("build", "starter", "--only", "build-tools", "--json", cwd=folder)
+    return local_reference("build-tools", run.named("artefacts")["build-tools"]["key"])
+
+
+def base_image(more=""):
+    """hipcc, g++ and git, with no `python` and no ccache. `more` is Dockerfile text that follows."""
+    dockerfile = _DOCKERFILE.format(tools=_starter_tools()) + more
+    name = f"imgbuild-test/stand-in-base:{digest(dockerfile)[:12]}"
+    if not docker("images", "--quiet", name):
+        docker("buildx", "build", "--network=host", "--provenance=false", "--tag", name, "-", stdin=dockerfile)
+    return name
+
+
+def ccache_program():
+    command = ["docker", "run", "--rm", "--network=none", _starter_tools(), "cat", "/usr/bin/ccache"]
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def python_debs(version, scratch):
+    """A real Python, split as Ubuntu splits it: headers and ensurepip come apart."""
+    if not shutil.which("micromamba"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Python {version} comes through micromamba")
+    name = f"python{version}"
+    prefix = f"opt/{name}"
+    whole = scratch / name / prefix
+    create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--no-pyc"]
+    subprocess.run([*create, "--prefix", whole, f"--relocate-prefix=/{prefix}", f"python={version}"], check=True)
+    parts = {"dev": f"include/{name}", "venv": f"lib/{name}/ensurepip"}
+    for part, path in parts.items():
+        os.renames(whole / path, scratch / f"{name}-{part}" / prefix / path)
+    for unused in ("conda-meta", "include", "man", "share", f"lib/{name}/site-packages"):
+        shutil.rmtree(whole / unused, ignore_errors=True)
+    return [
+        Deb(name, links={f"usr/bin/{name}": f"/{prefix}/bin/{name}"}, tree=scratch / name),
+        *(Deb(f"{name}-{part}", depends=name, tree=scratch / f"{name}-{part}") for part in parts),
+    ]
