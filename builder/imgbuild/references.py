@@ -16,6 +16,12 @@ def checked_tag(reference: str, *, place: str) -> str:
     return reference
 
 
+def checked_reference(reference: str, *, place: str) -> str:
+    """Unlike a tag, it may end in a digest."""
+    checked_tag(re.sub(r"@sha256:[0-9a-f]{64}$", "", reference), place=place)
+    return reference
+
+
 def split_tag(reference: str) -> tuple[str, str | None]:
     """The repository and the tag. A digest is dropped."""
     name = reference.partition("@")[0]
