@@ -54,6 +54,12 @@ stack_options = together(
     click.option("--toolchain", shell_complete=_completing("toolchains"), help="Default: the stack's first."),
     arch_option,
     click.option("--set", "pins", multiple=True, metavar="PIN=VALUE", help="Change a pin for this run."),
+    click.option(
+        "--lock",
+        "lock_path",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Default: imgbuild.lock beside the matrix.",
+    ),
     click.option("--max-jobs", type=click.IntRange(1), metavar="N", help="The most compile jobs at once."),
     click.option("--build-arg", "build_args", multiple=True, metavar="NAME=VALUE", help="As for verl's Dockerfile."),
 )
@@ -83,7 +89,9 @@ smoke_options = together(
 def definitions_of(options: Options) -> "Definitions":
     from imgbuild.matrix.definitions import Definitions
 
-    return Definitions(options.get("file"))
+    definitions = Definitions(options.get("file"))
+    definitions.lock_path = options.get("lock_path") or definitions.lock_path
+    return definitions
 
 
 def site_of(options: Options) -> "Site":
