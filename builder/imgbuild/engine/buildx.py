@@ -84,6 +84,7 @@ class Request:
     labels: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str | Path] = field(default_factory=dict)
     network: str = "default"
+    provenance: bool = False  # it gives the same image a new ID on every build
 
 
 class Buildx:
@@ -126,8 +127,8 @@ class Buildx:
 def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, str]]:
     # Should imgbuild be killed outright, its build must not compile on for hours.
     tether = ["setpriv", "--pdeathsig", "TERM"] if shutil.which("setpriv") else []
-    # Default provenance would give the same image a new ID on every build.
-    command = [*tether, *builder.command, "build", "--progress=rawjson", "--provenance=false", "--platform=linux/amd64"]
+    provenance = f"--provenance={'mode=max' if request.provenance else 'false'}"
+    command = [*tether, *builder.command, "build", "--progress=rawjson", provenance, "--platform=linux/amd64"]
     command += [f"--target={request.target}", f"--network={request.network}"]
     command += [f"--build-arg={name}={value}" for name, value in request.args.items()]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
