@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from imgbuild.credentials import without_credentials
+
 
 class ImgbuildError(Exception):
     """A cause, the place where it lies, and what to do about it."""
@@ -10,10 +12,9 @@ class ImgbuildError(Exception):
     exit_code = 1
 
     def __init__(self, cause: str, *, place: str = "", remedy: str = "") -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.place = place
-        self.remedy = remedy
+        # Errors quote what the user wrote, and end up in CI logs.
+        self.cause, self.place, self.remedy = map(without_credentials, (cause, place, remedy))
+        super().__init__(self.cause)
 
     def __str__(self) -> str:
         headline = f"{self.place}: {self.cause}" if self.place else self.cause

@@ -9,23 +9,24 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, PositiveInt
 
+from imgbuild.credentials import without_credentials
 from imgbuild.documents.reading import Text, read_yaml
 from imgbuild.documents.validating import Model, validate
 from imgbuild.errors import UsageError
 
 _MAX_SECRET_BYTES = 500 * 1024  # BuildKit's limit
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
-_USERINFO = re.compile(r"(?<=://)[^/\s@]+@")
+_USERINFO = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def _secret_file(value: Any) -> Any:
     if not isinstance(value, Text):
         return value
-    path = (value.folder / Path(value).expanduser()).absolute()
+    path = value.as_path()
     if not path.is_file():
-        raise ValueError(f"there is no file {path}")
+        raise ValueError(f"{path} is not a file")
     if path.stat().st_size > _MAX_SECRET_BYTES:
         raise ValueError(f"{path} is larger than the 500 KiB that BuildKit allows a secret")
     return path
@@ -50,8 +51,22 @@ def _ccache_url(value: str) -> str:
     return value
 
 
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    """Its message never quotes the value, which may hold a password."""
+
+    def check(value: str) -> str:
+        if not (re.fullmatch(pattern, value) and value.isprintable()):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
 _File = Annotated[Path, BeforeValidator(_secret_file)]
-_Word = Annotated[str, Field(pattern=r"^[^\s-]\S*$")]
+_Word = Annotated[str, _matching(r"[^\s-]\S*", "one word that does not start with a dash")]
+_Repository = Annotated[
+    str, _matching(r"[a-z0-9][\w.:-]*(/[a-z0-9][a-z0-9._-]*)+", "REGISTRY/REPOSITORY; credentials go to `docker login`")
+]
 
 
 class Site(Model):
@@ -61,7 +76,7 @@ class Site(Model):
     proxy: _Word | None = None
     index_url: _Word | None = None
     mirrors: Annotated[dict[_Word, _Word], BeforeValidator(_rewrites)] = {}
-    store: Annotated[str, Field(pattern=r"^[a-z0-9][\w.:-]*(/[a-z0-9][a-z0-9._-]*)+$")] | None = None
+    store: _Repository | None = None
     store_read_only: bool = False
     remote_ccache: Annotated[_Word, AfterValidator(_ccache_url)] | None = None
     builders: Annotated[tuple[_Word, ...], BeforeValidator(_words)] = ()
@@ -86,7 +101,7 @@ class Site(Model):
         return self.logins.get(urlsplit(url).hostname or "")
 
     def redacted(self, text: str) -> str:
-        text = _USERINFO.sub("***@", text)
+        text = without_credentials(text)
         for password in self._passwords:
             text = text.replace(password, "***")
         return text

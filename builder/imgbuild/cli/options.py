@@ -37,6 +37,11 @@ def _completing(kind: str) -> Callable[[click.Context, click.Parameter, str], li
     return complete
 
 
+def _complete_archs(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    earlier, comma, last = typed.rpartition(",")
+    return [earlier + comma + arch for arch in KNOWN_ARCHS if arch.startswith(last)]
+
+
 file_option = click.option(
     "-f", "--file", type=click.Path(path_type=Path), help="The matrix. Default: ./matrix.yaml, else the shipped one."
 )
@@ -45,7 +50,7 @@ arch_option = click.option(
     "archs",
     multiple=True,
     metavar="ARCH",
-    shell_complete=lambda _context, _parameter, typed: [arch for arch in KNOWN_ARCHS if arch.startswith(typed)],
+    shell_complete=_complete_archs,
     help="gfx950, MI300X, or a list.",
 )
 stack_options = together(
@@ -103,11 +108,12 @@ def site_of(options: Options) -> "Site":
 def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
     """One cell, or with --all each that the other options leave."""
     from imgbuild.matrix.selection import DEFAULT_STACK, Choice, every_choice, select
+    from imgbuild.matrix.values import normal_name
 
     options = _with_build_args(options)
     choice = Choice(
-        stack=options["stack"] or DEFAULT_STACK,
-        toolchain=options["toolchain"],
+        stack=DEFAULT_STACK if options["stack"] is None else options["stack"],
+        toolchain=options["toolchain"] and normal_name(options["toolchain"]),
         archs=parse_archs(options["archs"]) if options["archs"] else None,
         pins=_assignments(options["pins"], "--set"),
     )

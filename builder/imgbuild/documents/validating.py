@@ -13,6 +13,15 @@ _EXPECTED = {
     "model_type": "expected `key: value` lines",
     "tuple_type": "expected a list, such as [a, b]",
     "string_type": "expected one piece of text",
+    "path_type": "expected a path",
+    "bool_type": "expected true or false",
+    "bool_parsing": "expected true or false",
+    "int_type": "expected a whole number",
+    "int_parsing": "expected a whole number",
+    "float_type": "expected a number",
+    "float_parsing": "expected a number",
+    "too_short": "must not be empty",
+    "string_too_short": "must not be empty",
     "missing": "is missing",
 }
 
@@ -20,7 +29,7 @@ _EXPECTED = {
 class Model(BaseModel):
     """Frozen, and refuses unknown keys. An empty value means the default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -42,7 +51,8 @@ def validate(model: type[M], tree: Any, *, place: str) -> M:
     try:
         return model.model_validate(tree)
     except ValidationError as error:
-        raise _located(error.errors()[0], tree, place) from error
+        # pydantic's own message quotes the value, which may be a password.
+        raise _located(error.errors()[0], tree, place) from None
 
 
 def _located(problem: ErrorDetails, tree: Any, place: str) -> UsageError:
@@ -54,5 +64,6 @@ def _located(problem: ErrorDetails, tree: Any, place: str) -> UsageError:
             tree = tree[step]
         place = place_of(tree) or place
     cause = _EXPECTED.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    cause = cause.replace("Input should be", "expected")
     path = ".".join(str(step) for step in problem["loc"] if step != "[key]")
     return UsageError(f"{path}: {cause}" if path else cause, place=place)

@@ -1,18 +1,32 @@
 """Everything that is defined: the shipped files, with the user's matrix over them."""
 
+import os
+import re
 from functools import cache
 from pathlib import Path
 
-from imgbuild.documents.reading import Text, place_of, read_yaml
-from imgbuild.documents.validating import validate
+from imgbuild.credentials import holds_credentials
+from imgbuild.documents.reading import Text, place_of, read_yaml, texts_in
+from imgbuild.documents.validating import Model, validate
 from imgbuild.errors import UsageError, unknown
 from imgbuild.files import DOCKERFILES, SHIPPED
-from imgbuild.matrix.layers import overlay, overlay_component, with_normal_names
+from imgbuild.matrix.layers import has_source, overlay, overlay_component, with_normal_names
 from imgbuild.matrix.schema import SCHEMA, Layer, MatrixFile
-from imgbuild.matrix.values import normal_name
+from imgbuild.matrix.values import CREDENTIALS_REFUSED, normal_name
+
+MAX_EXTENDS = 100
 
 _SHIPPED_MATRIX = SHIPPED / "matrix.yaml"
 _LOCK_NAME = "imgbuild.lock"
+_KINDS = ("stacks", "toolchains", "components")
+
+
+class _Outline(Model):
+    """What must have its shape before layers can be laid over each other."""
+
+    extends: str | None = None
+    pins: dict[str, str | None] = {}
+    components: dict[str, Layer | None] = {}
 
 
 class Definitions:
@@ -20,12 +34,12 @@ class Definitions:
         if file is None and Path("matrix.yaml").exists():
             file = Path("matrix.yaml")
         self.lock_path = (file.parent if file else Path()) / _LOCK_NAME
-        paths = [_SHIPPED_MATRIX]
-        if file and file.resolve() != _SHIPPED_MATRIX.resolve():
-            paths.append(file)
-        self._files = [_read_matrix(path) for path in paths]
+        self._files = [_shipped_matrix()]
+        if file and os.path.realpath(file) != os.path.realpath(_SHIPPED_MATRIX):
+            self._files.append(_read_matrix(file))
         self.own_stacks = list(self._files[-1].get("stacks") or {})
-        self._names = {kind: self._find_names(kind) for kind in ("stacks", "toolchains", "components")}
+        self._names = {kind: self._find_names(kind) for kind in _KINDS}
+        self._refuse_stray_changes()
 
     def names(self, kind: str) -> dict[str, str]:
         """The names of the stacks, toolchains or components, each with its place."""
@@ -44,10 +58,8 @@ class Definitions:
     def inherited(self, kind: str, name: str) -> tuple[Layer, list[str]]:
         """A stack or toolchain over all that it extends, and their names from itself upwards."""
         chain: dict[tuple[str, int], Layer] = {}
-        wanted: object = name
+        wanted: str | None = name
         while wanted is not None:
-            if not isinstance(wanted, str):
-                raise UsageError("extends: expected one name", place=self.names(kind)[name])
             name, place = normal_name(wanted), place_of(wanted)
             layers = self._layers(kind, name)
             if not layers:
@@ -58,12 +70,36 @@ class Definitions:
             if (name, level) in chain:
                 cycle = " -> ".join([*(link for link, _ in chain), name])
                 raise UsageError(f"`extends` goes in a cycle: {cycle}", place=place, remedy="Remove one link.")
+            if len(chain) > MAX_EXTENDS:
+                raise UsageError(f"`extends` goes more than {MAX_EXTENDS} levels up", place=place)
             chain[name, level] = layers[level]
             wanted = layers[level].get("extends")
         merged: Layer = {}
         for layer in reversed(chain.values()):
+            for pin, value in (layer.get("pins") or {}).items():
+                if value is None and pin not in merged.get("pins", {}):
+                    raise UsageError(
+                        f"the pin '{pin}' has no value, and no such pin is inherited that this could remove",
+                        place=place_of(pin),
+                        remedy=f"Give it a value. The inherited pins are: {', '.join(merged.get('pins', ['none']))}.",
+                    )
             merged = overlay(merged, layer)
         return merged, list(dict.fromkeys(link for link, _ in chain))
+
+    def _refuse_stray_changes(self) -> None:
+        """A patch under a misspelt name would otherwise be left out in silence."""
+        holders = [
+            layer
+            for kind in ("stacks", "toolchains")
+            for name in self.names(kind)
+            for layer in self._layers(kind, name)
+        ]
+        pinned = {pin for layer in holders for pin in layer.get("pins") or {}}
+        for name, place in self.names("components").items():
+            if name not in pinned and name not in _shipped_files("components") and not has_source(self.component(name)):
+                error = unknown("component", name, {*_shipped_files("components")}, place=place)
+                error.remedy += " A new component needs a pin in a stack."
+                raise error
 
     def _layers(self, kind: str, name: str) -> list[Layer]:
         shipped = _shipped_files(kind).get(name)
@@ -86,20 +122,33 @@ def _read_shipped(path: Path) -> Layer:
     return with_normal_names(read_yaml(path))
 
 
+@cache
+def _shipped_matrix() -> Layer:
+    return _read_matrix(_SHIPPED_MATRIX)
+
+
 def _read_matrix(path: Path) -> Layer:
     # Keys that start with x- are a place for anchors.
     tree = {key: value for key, value in read_yaml(path).items() if not key.startswith("x-")}
+    for text in filter(holds_credentials, texts_in(tree)):
+        raise UsageError(f"a matrix {CREDENTIALS_REFUSED}", place=text.place)
     if not tree:
         raise UsageError("is empty", place=f"{path}:1", remedy=f"Start it with `schema: {SCHEMA}` and `stacks:`.")
     schema = tree.get("schema")
+    if schema is None and tree.keys() <= {"schema", *_KINDS}:
+        raise UsageError("names no schema", place=f"{path}:1", remedy=f"Start it with `schema: {SCHEMA}`.")
     if isinstance(schema, Text) and schema != str(SCHEMA):
-        newer = schema.isdecimal() and int(schema) > SCHEMA
+        newer = re.fullmatch("[0-9]{1,9}", schema) and int(schema) > SCHEMA
         raise UsageError(
             f"schema {schema} is {'newer than this imgbuild, which reads' if newer else 'not'} schema {SCHEMA}",
             place=schema.place,
             remedy="Upgrade imgbuild." if newer else f"Write `schema: {SCHEMA}`.",
         )
     validate(MatrixFile, tree, place=f"{path}:1")
+    for kind in ("stacks", "toolchains"):
+        for name, layer in (tree.get(kind) or {}).items():
+            outline = {key: value for key, value in layer.items() if key in _Outline.model_fields}
+            validate(_Outline, outline, place=place_of(name))
     return with_normal_names(tree)
 
 

@@ -11,7 +11,8 @@ from imgbuild.matrix.schema import Layer
 from imgbuild.matrix.values import normal_name
 
 _REPLACED_LISTS = {"archs", "toolchains", "submodules", "args"}
-_NAMED_ENTRIES = {"stacks", "toolchains", "components", "pins"}
+_NAMED_ENTRIES = {"stacks", "toolchains", "components", "pins", "probes", "overrides", "indexes"}
+_REFERENCES = {"extends", "toolchains", "component", "required_checks"}
 _PLACEHOLDER = re.compile(r"\$\{([a-z0-9_-]+)\}")
 
 
@@ -21,9 +22,11 @@ def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
     for key, value in above.items():
         inherited = merged.pop(key, None)  # the key of the upper layer carries the place to report
         if isinstance(value, dict):
+            inherited = inherited if isinstance(inherited, dict) else {}
+            if key == "components":
+                inherited = {name: _giving_way(change, value.get(name)) for name, change in inherited.items()}
             # In launch_env null means "unset"; in components it is meant for a later overlay.
-            nested_keep = keep_nulls or key in ("launch_env", "components")
-            value = overlay(inherited if isinstance(inherited, dict) else {}, value, keep_nulls=nested_keep)
+            value = overlay(inherited, value, keep_nulls=keep_nulls or key in ("launch_env", "components"))
         elif isinstance(value, list) and isinstance(inherited, list) and key not in _REPLACED_LISTS:
             value = inherited + value
         if value is not None or keep_nulls:
@@ -32,22 +35,39 @@ def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
 
 
 def overlay_component(below: Layer, above: Layer) -> Layer:
-    if any(above.get(key) for key in SOURCE_KEYS):
-        below = {key: value for key, value in below.items() if key not in SOURCE_KEYS}
-    return overlay(below, above)
+    return overlay(_giving_way(below, above), above)
+
+
+def has_source(component: Any) -> bool:
+    return isinstance(component, dict) and any(component.get(key) for key in SOURCE_KEYS)
+
+
+def _giving_way(below: Any, above: Any) -> Any:
+    """A component's new source replaces the old one, of whatever kind."""
+    if isinstance(below, dict) and has_source(above):
+        return {key: value for key, value in below.items() if key not in SOURCE_KEYS}
+    return below
 
 
 def with_normal_names(layer: Layer, *, named: bool = False) -> Layer:
-    """Respells the names of stacks, toolchains, components and pins, so that layers meet by name."""
+    """Respells the names of stacks, toolchains, components, pins and packages, so that layers meet by name."""
     result: Layer = {}
     for key, value in layer.items():
-        name = key.rewritten(normal_name(key)) if named and isinstance(key, Text) else key
+        name = _respelled(key) if named else key
         if name in result:
             raise UsageError(f"duplicate key: '{key}' is another spelling of '{name}'", place=place_of(key))
-        if isinstance(value, dict) and (named or key in _NAMED_ENTRIES):
-            value = with_normal_names(value, named=not named)
+        if isinstance(value, dict) and (named or key not in ("env", "launch_env")):
+            value = with_normal_names(value, named=not named and key in _NAMED_ENTRIES)
+        elif not named and key in _REFERENCES:
+            value = _respelled(value)
         result[name] = value
     return result
+
+
+def _respelled(names: Any) -> Any:
+    if isinstance(names, list):
+        return [_respelled(name) for name in names]
+    return names.rewritten(normal_name(names)) if isinstance(names, Text) else names
 
 
 def fill(text: str, placeholders: Mapping[str, str]) -> str:

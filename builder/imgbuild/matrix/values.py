@@ -1,7 +1,6 @@
 """The kinds of text that a matrix holds. None of them can carry an instruction, a command or an option."""
 
 import re
-import unicodedata
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -11,7 +10,11 @@ from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator
 
 from imgbuild.archs import parse_archs
+from imgbuild.credentials import holds_credentials
 from imgbuild.documents.reading import Text, place_of
+
+MAX_WORD = 2048  # characters in a name, pin or URL
+CREDENTIALS_REFUSED = "must hold no credentials; put them in a netrc file and pass --netrc"
 
 
 def normal_name(name: str) -> str:
@@ -21,6 +24,10 @@ def normal_name(name: str) -> str:
 
 def _matching(pattern: str, expected: str) -> AfterValidator:
     def check(value: str) -> str:
+        if holds_credentials(value):
+            raise ValueError(CREDENTIALS_REFUSED)
+        if len(value) > MAX_WORD:
+            raise ValueError(f"is longer than {MAX_WORD} characters")
         if not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f"{value!r} is not {expected}")
         return value
@@ -29,15 +36,20 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
 
 
 def _one_line(value: str) -> str:
-    if any(unicodedata.category(character) in ("Cc", "Zl", "Zp") for character in value):
+    if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", value):
         raise ValueError("must be one line, with no control characters")
     return value
 
 
-def _without_credentials(value: str) -> str:
-    if "://" in value and "@" in urlsplit(value).netloc:
-        raise ValueError("a URL must hold no credentials; put them in a netrc file and pass --netrc")
+def _with_plain_host(value: str) -> str:
+    address = urlsplit(value)
+    if "://" in value and (address.username is not None or not address.hostname or address.port == 0):
+        raise ValueError("expected a host after ://, and no user's name")
     return value
+
+
+def _without_spaces_in_ranges(value: str) -> str:
+    return value.replace(" ", "") if value.startswith(tuple("<>=!~")) else value
 
 
 def _requirement(value: str) -> str:
@@ -47,19 +59,22 @@ def _requirement(value: str) -> str:
         raise ValueError(f"{value!r} is not a requirement such as 'numpy>=2'") from error
     if requirement.url:
         raise ValueError("a requirement takes no URL; add a component with `git` or `wheel` instead")
+    # A marker may quote anything, and pip finds options, comments and variables even there.
+    if re.search(r"[#$\\`]|\s-", str(requirement)):
+        raise ValueError(f"{value!r} is not a requirement such as 'numpy>=2'")
     requirement.name = canonicalize_name(requirement.name)
     return str(requirement)
 
 
 def _inside(value: str) -> str:
     path = PurePosixPath(value)
-    if path.is_absolute() or ".." in path.parts or value.startswith("-"):
+    if not value or path.is_absolute() or ".." in path.parts or value.startswith("-"):
         raise ValueError(f"{value!r} is not a relative path inside the source")
     return value
 
 
 def _beside_its_file(value: Any) -> Any:
-    return (value.folder / Path(value).expanduser()).resolve() if isinstance(value, Text) else value
+    return value.as_path() if isinstance(value, Text) else value
 
 
 def _archs(value: Any) -> Any:
@@ -81,11 +96,15 @@ Name = Annotated[
 ]
 Pin = Annotated[
     str,
-    AfterValidator(_without_credentials),
-    _matching(r"[\w<>=!~][\w.+/:@%<>=!~,*-]*", "a version, commit, tag, branch, image or file name"),
+    AfterValidator(_without_spaces_in_ranges),
+    _matching(r"(\w|(<|>|[<>=!~]=|===)\w)[\w.+/:@%<>=!~,*-]*", "a version, commit, tag, branch, image or file name"),
+    AfterValidator(_with_plain_host),
 ]
 Url = Annotated[
-    str, AfterValidator(_without_credentials), _matching(r"(https?|git)://[\w.+/:@%~=&?,${}\[\]-]+", "an http(s) URL")
+    str,
+    # pip would replace an upper-case ${NAME} with that variable.
+    _matching(r"(https?|git)://([\w.+/:@%~=&?,\[\]-]|\$\{[a-z_]+\})+", "an http(s) URL"),
+    AfterValidator(_with_plain_host),
 ]
 Word = Annotated[str, _matching(r"\w[\w.+/:=~-]*", "a single word")]
 Module = Annotated[str, _matching(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a Python module's name")]
