@@ -4,17 +4,21 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from packaging.requirements import Requirement
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from imgbuild.documents.reading import read_text
 from imgbuild.errors import UsageError
 from imgbuild.files import write_atomically
 from imgbuild.matrix import values as v
 
 SCHEMA = 1
+MAX_LOCK_BYTES = 64 * 1024 * 1024
 
 _Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 _Version = Annotated[str, Field(pattern=r"^\w[\w.+!-]*$")]
+_Requirement = Annotated[v.Line, AfterValidator(lambda text: str(Requirement(text)))]
 
 
 class Record(BaseModel):
@@ -29,8 +33,8 @@ class Metadata(Record):
     """What a source says of itself."""
 
     version: _Version | None = None
-    requires: tuple[v.Line, ...] = ()
-    build_requires: tuple[v.Line, ...] = ()
+    requires: tuple[_Requirement, ...] = ()
+    build_requires: tuple[_Requirement, ...] = ()
 
 
 class _Entry(Record):
@@ -87,14 +91,13 @@ class _LockFile(Record):
 
 
 def read_lock(path: Path) -> Lock:
-    try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except FileNotFoundError:
+    if not path.exists():
         return {}
+    text = read_text(path, MAX_LOCK_BYTES)
     remedy = "Restore it from version control, or delete it and run `imgbuild lock`."
     try:
         tree = json.loads(text)
-    except (json.JSONDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         if "\n<<<<<<< " in f"\n{text}":
             place = f"{path}:{_line_of(text, '<<<<<<< ')}"
             remedy = "Take either side whole, then run `imgbuild lock`."
