@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-_NOT_SOURCE = {".git", "__pycache__"}
+# With `path: .` the lock lies in the source, and writing it must not move the key.
+_NOT_SOURCE = {".git", "__pycache__", "imgbuild.lock"}
 
 
 def digest(data: Any) -> str:
