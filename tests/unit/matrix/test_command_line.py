@@ -141,8 +141,8 @@ def test_a_real_process_keeps_stdout_for_the_document():
     [
         ("pla", ["plan"]),
         ("plan sta", ["starter"]),
-        ("plan -f own.yaml mi", ["mine"]),
-        ("plan -f broken.yaml mi", []),
+        ("plan -f own.yaml min", ["mine"]),
+        ("plan -f broken.yaml min", []),
         ("plan --arch gfx95", ["gfx950"]),
         ("--arch gfx942,gfx95", ["gfx942,gfx950"]),
         ("plan --toolchain debian-f", ["debian-forky"]),

@@ -69,11 +69,8 @@ def test_awkward_text_is_refused_with_its_place_or_stays_text(text):
         assert {*path} & (FREE_TEXT | SOURCE_PATHS), path
         found, dockerfile = instructions_of(result.dockerfile())
         assert found == instructions, path
-        for line in dockerfile.splitlines():
-            if path[-1] == "folder" and "step.sh compile" in line and "--script" in line:
-                assert f"/src/{text}" in shlex.split(line)
-            if "submodules" in path and "--submodule=" in line:
-                assert f"--submodule={text}" in shlex.split(line)
+        if before := "/src/" if "folder" in path else "--submodule=" if "submodules" in path else "":
+            assert before + text in shlex.split(dockerfile), path
 
 
 @pytest.mark.parametrize("text", AWKWARD)

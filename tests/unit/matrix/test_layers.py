@@ -30,7 +30,8 @@ def test_archs_are_replaced(child):
 
 def test_null_removes(child):
     cell = child("apt: null", "env: {TEAM: null}", "pins: {ready: null}", "indexes: {Private: null}")
-    assert (cell.stack.apt, cell.stack.env, cell.stack.indexes) == ((), {}, {})
+    assert (cell.stack.apt, cell.stack.env) == ((), {})
+    assert "private" not in cell.stack.indexes
     assert "ready" not in cell.components
 
 

@@ -17,6 +17,7 @@ toolchains:
     hosts: ["https://base.example.invalid/"]
     wheel_folder: https://wheels.example.invalid/
     index: https://index.example.invalid/simple
+    device_packages: {gfx9*: ["kernels-${arch}"]}
     script: echo toolchain
     path: [/opt/rocm/bin]
     env: {ROCM_PATH: /opt/rocm}
@@ -76,7 +77,7 @@ components:
     path: local
     inputs:
       kernels: {component: kernels}
-  archive: {sdist: archive}
+  archive: {sdist: archive, tree: /opt/archive}
   ready: {wheel: "https://files.example.invalid/ready-${pin}-py3-none-any.whl"}
   bundled: {toolchain_path: /opt/rocm/share/bundled}
 
