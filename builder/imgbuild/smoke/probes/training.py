@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .verdict import Verdict, decide
 
-NUMBER = r"-?(?:nan|inf|\d[\d.]*(?:[eE][+-]?\d+)?)"
+NUMBER = r"-?(?i:nan|inf|\d[\d.]*(?:e[+-]?\d+)?)"
 EXCEPTION_LINE = re.compile(r"\w*(Error|Exception)\S*: .+")
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")

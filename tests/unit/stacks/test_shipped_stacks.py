@@ -1,0 +1,107 @@
+"""What the shipped stacks promise, as far as it shows without an engine or a lock."""
+
+import importlib.util
+from functools import cache
+
+import pytest
+
+from imgbuild.errors import UsageError
+from imgbuild.lock.resolution import Resolution
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.rules import check_rules
+from imgbuild.matrix.selection import Choice, every_choice, select
+from imgbuild.plan.plan import make_plan
+from support.cli import REPOSITORY
+
+SHIPPED = Definitions(REPOSITORY / "matrix.yaml")
+HARNESS_CHECKS = {"versions", "imports", "gpu-imports"}
+
+
+@cache
+def plan(stack, arch, toolchain=None, **pins):
+    return make_plan(Resolution(select(SHIPPED, Choice(stack, toolchain, (arch,), pins))))
+
+
+def keys(plan):
+    return {name: artefact.key for name, artefact in plan.artefacts.items()}
+
+
+def shared(one, other):
+    return {name for name, _ in keys(one).items() & keys(other).items()}
+
+
+@pytest.mark.parametrize("stack", SHIPPED.names("stacks"))
+def test_every_cell_passes_the_rules_and_has_the_checks_that_it_requires(stack):
+    for choice in every_choice(SHIPPED, [stack], Choice()):
+        cell = select(SHIPPED, choice)
+        assert [check for check in check_rules(cell, versions={}) if check.status in ("fail", "warn")] == []
+        probes = cell.gathered("probes")
+        assert set(cell.stack.required_checks) <= probes.keys() | HARNESS_CHECKS
+        assert all(importlib.util.find_spec(f"imgbuild.smoke.probes.{probe.module}") for probe in probes.values())
+
+
+def test_vime_shares_with_verl_what_toolchain_and_pin_allow():
+    verl = plan("verl", "gfx950")
+    assert shared(verl, plan("vime", "gfx950")) == {"toolchain", "build-tools", "runtime", "amdsmi", "flash-attn"}
+    assert "vllm" in shared(verl, plan("vime", "gfx950", vllm=verl.resolution.cell.pins["vllm"]))
+    assert not shared(verl, plan("vime", "gfx950", "rocm7.0.2-torch2.10"))
+
+
+def test_megatron_is_rebuilt_when_the_checkout_that_holds_its_patches_moves():
+    before, after = plan("vime", "gfx950"), plan("vime", "gfx950", vime="main")
+    assert keys(before).keys() - shared(before, after) == {"vime", "megatron-lm"}
+
+
+def test_primus_builds_only_a_pin_that_is_moved():
+    released = plan("primus", "gfx950")
+    assert list(released.artefacts) == ["toolchain", "build-tools"]
+    assert "@sha256:" in released.base
+    for pin in ("primus", "primus-turbo", "aiter"):
+        moved = plan("primus", "gfx950", **{pin: "main"})
+        assert moved.artefacts.keys() - shared(released, moved) == {pin}
+
+
+def test_a_bases_own_copy_gets_none_of_our_builds_settings():
+    cell = plan("primus", "gfx950").resolution.cell
+    assert cell.gathered("env") == {}
+    assert cell.held["primus-turbo"].requires == ()
+    assert "transformer-engine" in cell.gathered("probes")
+
+
+def test_miles_has_a_base_and_a_flash_attention_for_each_arch():
+    older, newer = plan("miles", "gfx942"), plan("miles", "gfx950")
+    assert ("mi30x" in older.base, "mi35x" in newer.base) == (True, True)
+    assert 'GPU_ARCHS="gfx942"' in older.artefacts["flash-attn"].stages
+    assert select(SHIPPED, Choice("miles")).archs == ("gfx950",)
+    with pytest.raises(UsageError, match="the base differs"):
+        select(SHIPPED, Choice("miles", archs=("gfx942", "gfx950")))
+
+
+def test_device_packages_follow_the_arch_and_the_toolchain_does_not():
+    laptop, server = plan("nanochat", "gfx1151"), plan("nanochat", "gfx950")
+    assert keys(laptop) == keys(server)
+    assert set(server.resolution.cell.stack.indexes) == {"rocm-sdk-device-gfx950", "amd-torch-device-gfx950"}
+    assert "amd-torch-device-gfx115x==2.12.0+rocm10.0.0" in laptop.resolution.cell.stack.pip
+    assert "HSA_OVERRIDE_GFX_VERSION" not in laptop.dockerfile()
+
+
+def test_moving_rocm_moves_all_of_therocks_wheels():
+    moved = plan("nanochat", "gfx950", rocm="10.2.0")
+    assert "10.0.0" not in moved.dockerfile() + str(moved.image.files)
+    assert list(moved.resolution.cell.built) == ["nanochat"]
+
+
+@pytest.mark.parametrize(
+    ("definition", "problem"),
+    [
+        ("components: {nanochat: {tree: /opt}}", "needs one of its own"),
+        ("components: {nanochat: {tree: /opt/..}}", "needs one of its own|absolute path"),
+        ("components: {nanochat: {git: null}}", "a tree needs a source"),
+        ("toolchains: {therock10.0: {extends: therock10.0, index: null}}", "need an `index`"),
+        ("toolchains: {therock10.0: {extends: therock10.0, device_packages: {gfx9*: numpy}}}", "expected a list"),
+    ],
+)
+def test_a_wrong_tree_or_device_package_is_refused(tmp_path, definition, problem):
+    (tmp_path / "matrix.yaml").write_text(f"schema: 1\n{definition}")
+    with pytest.raises(UsageError, match=problem):
+        select(Definitions(tmp_path / "matrix.yaml"), Choice("nanochat"))
