@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=matrix.schema.json
 # What goes into each image. How each thing is built is in dockerfiles/.
 schema: 1
 

@@ -27,6 +27,7 @@ class Toolchain(Model):
     """A base OS, ROCm, Python and torch that belong together."""
 
     extends: v.Name | None = None
+    """Another toolchain, or a recipe in dockerfiles/toolchains."""
     about: v.Line = ""
     pins: dict[v.Name, v.Pin] = {}
     """`base`, `rocm`, `python`, and the packages that it holds, whose pins may use ${rocm}."""
@@ -75,23 +76,30 @@ class Stack(Model):
     """Component pins on one or more toolchains."""
 
     extends: v.Name | None = None
+    """Another stack. Its own name means the shipped definition that this one hides."""
     about: v.Line = ""
     toolchains: tuple[v.Name, ...] = Field(min_length=1)
     """The first is the default."""
     archs: v.Archs
+    """What it is built for without --arch."""
     pins: dict[v.Name, v.Pin] = {}
+    """A version, commit, tag, branch or pr/N for each component. One of the toolchain's may be moved."""
     components: dict[v.Name, Layer] = {}
     """Changes to components, for this stack only."""
     cutoff: str | None = Field(None, pattern=r"^\d{4}-\d\d-\d\d$")
     """Python packages published after this day are ignored."""
     pip: v.Requirements = ()
+    """More packages from the index."""
     indexes: dict[v.Distribution, v.Url] = {}
     """Packages that come from a private index, and from nowhere else."""
     leave_out: v.Distributions = ()
+    """Packages that stay out of the image, whoever asks for them."""
     overrides: dict[v.Distribution, Override] = {}
     apt: v.Words = ()
     env: dict[v.Variable, v.Line] = {}
+    """Set in the image."""
     launch_env: dict[v.Variable, v.Line | None] = {}
+    """Set, or with null unset, by `run` and `smoke`."""
     probes: dict[v.Name, Probe] = {}
     required_checks: tuple[v.Name, ...] = ()
     """The smoke checks that a release must pass on each arch."""
