@@ -14,10 +14,11 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from imgbuild.documents.validating import Model
 from imgbuild.matrix.component import Component
 from imgbuild.matrix.schema import SCHEMA, Stack, Toolchain
 
-_KINDS = {"toolchains": Toolchain, "components": Component, "stacks": Stack}
+_KINDS: dict[str, type[Model]] = {"toolchains": Toolchain, "components": Component, "stacks": Stack}
 
 
 class _AsWritten(GenerateJsonSchema):
