@@ -1,0 +1,102 @@
+"""The manual's examples work, and its reference is whole."""
+
+import re
+import shlex
+import shutil
+from textwrap import dedent
+
+import click
+import pytest
+
+from imgbuild.cli.main import cli
+from imgbuild.documents import reading
+from imgbuild.documents.validating import Model
+from imgbuild.lock.format import MAX_LOCK_BYTES
+from imgbuild.matrix import component, schema
+from imgbuild.matrix.definitions import MAX_EXTENDS
+from imgbuild.matrix.values import MAX_WORD
+from support.cli import REPOSITORY
+from support.matrices import EVERY_FIELD, paths, planned, write
+
+PAGES = {page.name: page.read_text() for page in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
+# Where a command starts: at the line's start or after a pipe, behind any variables.
+COMMAND = re.compile(r"(?:^|[|&(] ?)\s*(?:\$ )?(?:\w+=\S+ )*imgbuild( .*)?$", re.M)
+FIELDS = {
+    field.alias or name
+    for module in (schema, component)
+    for model in vars(module).values()
+    if isinstance(model, type) and issubclass(model, Model)
+    for name, field in model.model_fields.items()
+}
+
+
+def yaml_examples():
+    for page, text in PAGES.items():
+        for block in FENCED.finditer(text):
+            if block[1] == "yaml":
+                yield pytest.param(dedent(block[2]), id=f"{page}:{text.count(chr(10), 0, block.start()) + 1}")
+
+
+def command_lines():
+    for page, text in PAGES.items():
+        fenced = [code for language, code in FENCED.findall(text) if language in ("", "sh", "bash", "console")]
+        prose = FENCED.sub("", text).replace("\\\n", " ")
+        inline = [code.replace("\n", " ") for code in re.findall(r"`([^`]+)`", prose)]
+        for code in (*fenced, *re.findall(r"^    .*", prose, re.M), *inline):
+            yield from ((page, line) for line in COMMAND.findall(code.replace("\\\n", " ")))
+
+
+@pytest.mark.parametrize("example", yaml_examples())
+def test_a_yaml_example_can_be_planned(example):
+    tree = reading.read_yaml(write(example))
+    assert tree
+    if not tree.keys() & {"stacks", "components", "toolchains"}:
+        return  # not a matrix
+    write(example if "schema" in tree else f"schema: 1\n{example}")
+    for key, name in re.findall(r"\b(file|path): ([\w./-]+)", example):
+        write("", name) if key == "file" else shutil.copytree(REPOSITORY / "examples/hip-cmake", name)
+    for stack in tree.get("stacks") or ["verl"]:
+        assert planned(stack)["stack"] == stack
+
+
+def left_over(line):
+    """The words that the command does not take. Values may be placeholders, so they are not converted."""
+    line = re.split(r" (?:[|#>;]|&&|2>)|\)\"?$", line)[0]
+    words = shlex.split(re.sub(r"[\[\]]|\.\.\.", "", line))
+    if words and words[0] in ("--version", "--help", "COMMAND"):
+        return []
+    name, *rest = words if words and not words[0].startswith("-") else ["build", *words]
+    if not (command := cli.get_command(click.Context(cli), name)):
+        return [name]
+    try:
+        parser = command.make_parser(click.Context(command, **command.context_settings))
+        return parser.parse_args([word for word in rest if word != "--debug"])[1]
+    except click.UsageError as error:
+        return [error.format_message()]
+
+
+def test_every_command_line_parses():
+    lines = list(command_lines())
+    assert len(lines) > 20
+    assert not [(page, line, wrong) for page, line in lines if (wrong := left_over(line))]
+
+
+@pytest.mark.parametrize("line", [" biuld", " plan --arhc gfx950", " plan verl starter", " plan --arch"])
+def test_a_wrong_command_line_would_be_noticed(line):
+    assert left_over(line)
+
+
+def test_the_reference_names_every_field():
+    assert not FIELDS - set(re.findall(r"`(\w+)[`:]", PAGES["matrix.md"]))
+
+
+def test_the_sweeps_use_every_field():
+    assert not FIELDS - {path[-1] for path in paths(reading.read_yaml(EVERY_FIELD))}
+
+
+def test_the_reference_states_the_limits():
+    sizes = [f"{size // 2**20} MiB" for size in (reading.MAX_BYTES, MAX_LOCK_BYTES)]
+    counts = [reading.MAX_DEPTH, reading.MAX_VALUES, reading.MAX_CHARACTERS, MAX_WORD, MAX_EXTENDS]
+    limits = PAGES["matrix.md"].partition("## Limits")[2]
+    assert not [figure for figure in (*sizes, *(f"{count:,}" for count in counts)) if f" {figure} " not in limits]
