@@ -86,7 +86,7 @@ class Stack(Model):
     """A version, commit, tag, branch or pr/N for each component. One of the toolchain's may be moved."""
     components: dict[v.Name, Layer] = {}
     """Changes to components, for this stack only."""
-    cutoff: str | None = Field(None, pattern=r"^\d{4}-\d\d-\d\d$")
+    cutoff: v.Day | None = None
     """Python packages published after this day are ignored."""
     pip: v.Requirements = ()
     """More packages from the index."""

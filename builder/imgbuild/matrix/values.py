@@ -1,6 +1,7 @@
 """The kinds of text that a matrix holds. None of them can carry an instruction, a command or an option."""
 
 import re
+from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -86,6 +87,13 @@ def _archs(value: Any) -> Any:
     return sorted({arch for item in lists for arch in parse_archs([item], place=place_of(item))})
 
 
+def _day(value: str) -> str:
+    try:
+        return date.fromisoformat(value).isoformat()
+    except ValueError:
+        raise ValueError(f"{value!r} is not a day written as YYYY-MM-DD") from None
+
+
 def _as_set(values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(values)))
 
@@ -115,6 +123,7 @@ Distribution = Annotated[
 RequirementText = Annotated[Line, AfterValidator(_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
+Day = Annotated[str, AfterValidator(_day)]
 HostPath = Annotated[Path, BeforeValidator(_beside_its_file)]
 Archs = Annotated[tuple[str, ...], BeforeValidator(_archs)]
 

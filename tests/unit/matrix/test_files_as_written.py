@@ -90,6 +90,8 @@ REFUSED = {
     "an escape beyond Unicode": (CLEAN.replace("équipe", r'"\UFFFFFFFF"'), 6, "not valid YAML"),
     "a future YAML": (f"%YAML 1.9\n---\n{CLEAN}", 1, "not valid YAML"),
     "a misspelt pin with no value": (CLEAN + "      vlm:\n", 10, "has no value"),
+    "an ambiguous day": (CLEAN + "    cutoff: 01/02/2026\n", 10, "YYYY-MM-DD"),
+    "no such day": (CLEAN + "    cutoff: 2026-16-06\n", 10, "YYYY-MM-DD"),
     "a cycle": (CLEAN.replace("verl-bridge", "b") + "  b: {extends: my-stack}\n", 10, "my-stack -> b -> my-stack"),
     "a stack that extends itself": (CLEAN.replace("verl-bridge", "my-stack"), 4, "cycle"),
     "an alias of itself": ("x-a: &a [*a]\n", 1, "no finished anchor"),
