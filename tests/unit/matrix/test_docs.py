@@ -99,4 +99,6 @@ def test_the_reference_states_the_limits():
     sizes = [f"{size // 2**20} MiB" for size in (reading.MAX_BYTES, MAX_LOCK_BYTES)]
     counts = [reading.MAX_DEPTH, reading.MAX_VALUES, reading.MAX_CHARACTERS, MAX_WORD, MAX_EXTENDS]
     limits = PAGES["matrix.md"].partition("## Limits")[2]
-    assert not [figure for figure in (*sizes, *(f"{count:,}" for count in counts)) if f" {figure} " not in limits]
+    assert not [
+        figure for figure in (*sizes, *(f"{count:,}" for count in counts)) if not re.search(rf" {figure}\b", limits)
+    ]
