@@ -13,7 +13,21 @@ from imgbuild.errors import FailedError, HostError, ImgbuildError, UsageError, u
 
 # Each is the attribute `command` of the module imgbuild.cli.commands.NAME. Those modules import the
 # pipeline inside their functions, which keeps --help and completion quick.
-_COMMANDS = ("build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit", "explain", "doctor", "run")
+_COMMANDS = (
+    "build",
+    "plan",
+    "render",
+    "check",
+    "lock",
+    "list",
+    "smoke",
+    "prune",
+    "audit",
+    "explain",
+    "doctor",
+    "run",
+    "pull",
+)
 _INTERRUPTED = 130
 
 

@@ -11,8 +11,9 @@ from imgbuild.cli import options, output
 @options.arch_option
 @output.json_option
 def command(**given: Any) -> None:
-    """List the stacks."""
+    """List the stacks, and the released images that `pull` knows."""
     from imgbuild.matrix.selection import read_stack
+    from imgbuild.release.catalogue import released_images
 
     definitions = options.definitions_of(given)
     wanted = set(parse_archs(given["archs"]) if given["archs"] else ())
@@ -22,8 +23,23 @@ def command(**given: Any) -> None:
         {"name": name, **stack.model_dump(include={"archs", "toolchains", "about", "pins"})}
         for name, stack in stacks.items()
     ]
-    output.document["images"] = []
+    images = [image for image in released_images() if image.runs_on(wanted)]
+    output.document["images"] = [image.model_dump() for image in images]
     output.table(
         ("stack", "archs", "toolchains", "about"),
         ((name, " ".join(stack.archs), " ".join(stack.toolchains), stack.about) for name, stack in stacks.items()),
+    )
+    output.say("")
+    output.table(
+        ("image", "archs", "rocm", "ref", ""),
+        (
+            (
+                image.name,
+                " ".join(image.archs),
+                image.versions.get("rocm", ""),
+                image.ref,
+                "deprecated" if image.successor else "",
+            )
+            for image in images
+        ),
     )
