@@ -1,0 +1,50 @@
+"""Files that version 1 of each format left with users. Later releases must read them, so never edit 1/.
+
+They come from one real build of that matrix, with its sources served on loopback.
+"""
+
+import json
+from pathlib import Path
+
+from imgbuild.lock.format import read_lock, section_as_json
+from imgbuild.lock.locks import Locks
+from imgbuild.manifest import parse_manifest
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.selection import Choice, select
+
+SAMPLES = Path(__file__).parent / "1"
+
+
+def cell():
+    return select(Definitions(SAMPLES / "matrix.yaml"), Choice("mine"))
+
+
+def test_the_matrix_means_what_it_meant():
+    mine = cell()
+    assert mine.pins == {"base": "debian:forky", "rocm": "7.0.2", "python": "3.14", "rollout": "pr/123", "ready": "2.0"}
+    assert (mine.archs, mine.stack.pip, mine.stack.env) == (("gfx950",), ("team-rewards>=2",), {"TEAM": "training"})
+    assert mine.stack.launch_env == {"NCCL_DEBUG": "WARN", "HSA_NO_SCRATCH_RECLAIM": None}
+    assert mine.components["ready"].wheel.endswith("/ready-2.0-py3-none-any.whl")
+    diff, edit = mine.components["rollout"].patches
+    assert (diff.file.name, edit.find, edit.replace, edit.count) == ("fix.patch", "old", "new", 1)
+
+
+def test_the_lock_loads_whole():
+    path = SAMPLES / "imgbuild.lock"
+    loaded = {label: section_as_json(section) for label, section in read_lock(path).items()}
+    assert loaded == json.loads(path.read_text())["stacks"]
+
+
+def test_the_lock_still_pins_the_matrixs_sources():
+    resolution = Locks(SAMPLES / "imgbuild.lock").look_up(cell())
+    assert resolution.entries.keys() >= {"base", "rollout", "ready", "rollout/build-requirements", "image/python"}
+
+
+def holds(whole, part):
+    """Later releases may add keys."""
+    return all(holds(whole[key], part[key]) for key in part) if isinstance(part, dict) else whole == part
+
+
+def test_the_manifest_loads_whole():
+    text = (SAMPLES / "manifest.json").read_text()
+    assert holds(parse_manifest(text, image="the sample").model_dump(mode="json"), json.loads(text))
