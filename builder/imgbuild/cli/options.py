@@ -111,6 +111,11 @@ def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
     from imgbuild.matrix.values import normal_name
 
     options = _with_build_args(options)
+    if options["stack"] not in definitions.names("stacks") and _is_command(options["stack"]):
+        raise UsageError(
+            f"unknown stack '{options['stack']}'",
+            remedy=f"A command comes before its options: imgbuild {options['stack']} ...",
+        )
     choice = Choice(
         stack=DEFAULT_STACK if options["stack"] is None else options["stack"],
         toolchain=options["toolchain"] and normal_name(options["toolchain"]),
@@ -123,6 +128,11 @@ def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
     if cells := [select(definitions, one) for one in every_choice(definitions, stacks, choice)]:
         return cells
     raise UsageError("no cell of the matrix has that toolchain and arch", remedy="See `imgbuild list`.")
+
+
+def _is_command(word: str | None) -> bool:
+    root = click.get_current_context().find_root()
+    return isinstance(root.command, click.Group) and word in root.command.list_commands(root)
 
 
 def _assignments(texts: tuple[str, ...], flag: str) -> dict[str, str]:

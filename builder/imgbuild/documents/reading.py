@@ -16,7 +16,7 @@ from imgbuild.errors import UsageError
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 # These two are counted with aliases expanded.
-MAX_VALUES = 200_000
+MAX_VALUES = 50_000
 MAX_CHARACTERS = 4 * MAX_BYTES
 
 _NULLS = {"", "~", "null", "Null", "NULL"}

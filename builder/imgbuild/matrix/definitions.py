@@ -84,7 +84,16 @@ class Definitions:
                         remedy=f"Give it a value. The inherited pins are: {', '.join(merged.get('pins', ['none']))}.",
                     )
             merged = overlay(merged, layer)
-        return merged, list(dict.fromkeys(link for link, _ in chain))
+        names = list(dict.fromkeys(link for link, _ in chain))
+        if kind == "stacks" and "toolchains" not in merged:
+            # Usually a change to a shipped stack, written without saying so.
+            example = names[0] if names[0] in _shipped_matrix()["stacks"] else "STACK"
+            raise UsageError(
+                f"the stack '{names[0]}' has no toolchains",
+                place=self.names(kind)[names[0]],
+                remedy=f"Add `extends: {example}`, or `toolchains` and `archs`.",
+            )
+        return merged, names
 
     def _refuse_stray_changes(self) -> None:
         """A patch under a misspelt name would otherwise be left out in silence."""

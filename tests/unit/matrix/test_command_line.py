@@ -62,6 +62,7 @@ def test_an_unknown_name_in_the_matrix(right, wrong, line, nearest):
         ("plan -f absent.yaml", "absent.yaml: cannot be read"),
         ("plna", "Did you mean 'plan'?"),
         ("starter", "imgbuild build STACK"),
+        ("--arch gfx950 plan", "A command comes before its options"),
         ("render", "--output"),
         ("--arch gfx95", "Did you mean 'gfx950'?"),
     ],

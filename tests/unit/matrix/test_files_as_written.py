@@ -97,7 +97,7 @@ REFUSED = {
     "an alias of itself": ("x-a: &a [*a]\n", 1, "no finished anchor"),
     "deep nesting": ("x-a: " + "[" * 100, 1, f"more than {MAX_DEPTH} levels"),
     "deep aliases": ("x-0: &a0 x\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 50)), 33, "levels"),
-    "wide aliases": (_laughs(), 7, "once aliases are expanded"),
+    "wide aliases": (_laughs(), 6, "once aliases are expanded"),
     "aliases of a long text": (f"x-a: &a {'x' * 5000}\nx-b: [{'*a, ' * 900}]", 2, "once aliases are expanded"),
     "a long line of extends": (
         json.dumps(

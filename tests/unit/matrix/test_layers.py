@@ -77,6 +77,11 @@ def test_a_stack_that_extends_its_own_name_changes_the_shipped_one():
     assert planned("verl")["pins"] == shipped | {"vllm": "main"}
 
 
+def test_a_shipped_name_without_extends_is_told_what_to_add():
+    write("schema: 1\nstacks: {verl: {pins: {vllm: main}}}")
+    assert "Add `extends: verl`" in refusal("plan")["remedy"]
+
+
 def test_a_list_of_archs_is_refused_where_the_base_differs(every_field):
     write(every_field.read_text().replace("base:1", "base:2", 1))
     assert planned("mine", "--arch", "gfx942")["pins"]["base"].endswith("base:2")
