@@ -14,6 +14,9 @@ build:
     VLLM_TARGET_DEVICE: rocm
     VLLM_VERSION_OVERRIDE: ${version}  # verl chooses its code paths by this
 requirement_files: [requirements/rocm.txt]
+requires:
+  - amd-quark>=0.11  # 0.9 needs onnxsim, which has no wheel for Python 3.12
+  - fastapi<0.137  # with 0.137 its metrics middleware fails every request
 leave_out: [tilelang]  # only DeepSeek-V4 needs it, and verl's own image removes it
 overrides:
   xgrammar: {version: 0.1.32, reason: verl's own ROCm image runs on this version}

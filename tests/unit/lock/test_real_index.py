@@ -1,0 +1,70 @@
+"""The part of the verl stacks that comes from the package index resolves, on the real index.
+
+GitHub and AMD's hosts are not asked. vLLM's requirements are those of the release nearest to its pin, and the
+metadata of AMD's wheels and of the other sources is a stand-in.
+"""
+
+import pytest
+from packaging.version import Version
+
+from imgbuild.lock.closure import resolve_closure
+from imgbuild.lock.downloads import resolve_file
+from imgbuild.lock.format import FileEntry, Metadata
+from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.uv import resolver
+from imgbuild.lock.wants import IndexWant, held_slot, reading_of
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.selection import Choice, select
+from imgbuild.settings import load_site
+
+pytestmark = pytest.mark.extended
+
+HELD_REQUIRE = {
+    "torch": "filelock fsspec>=0.8.5 jinja2 networkx>=2.5.1 setuptools sympy>=1.13.3 typing-extensions>=4.10",
+    "torchvision": "numpy pillow>=5.3 torch",
+    "torchaudio": "torch",
+    "apex": "cxxfilt numpy packaging pytest pyyaml tqdm",
+    "triton": "",
+}
+# The image is assembled without build requirements, so nothing else may come as source.
+PURE_PYTHON_SDISTS = {"antlr4-python3-runtime", "pylatexenc"}
+SOURCES = {
+    "flash-attn": ("2.8.4", "setuptools wheel"),
+    "transformer-engine": ("2.10.0", "setuptools>=61 cmake>=3.21 wheel pybind11[global] ninja pip torch>=2.1 jax flax"),
+    "aiter": ("0.1.12.post2.dev217", "setuptools>=45 setuptools-scm>=6.2 vcs-versioning pybind11>=3.0.1 flydsl==0.1.6"),
+    "verl": ("0.9.0.dev0", "setuptools>=61 wheel"),
+}
+
+
+def entry(**metadata):
+    return FileEntry(kind="file", request="", filename="stand-in", sha256="0" * 64, metadata=Metadata(**metadata))
+
+
+@pytest.mark.parametrize(("stack", "core"), [("verl", "0.16.0"), ("verl-bridge", "0.18.0")])
+def test_every_closure_resolves_to_wheels_without_cuda(stack, core):
+    site, cell = load_site({}), select(Definitions(), Choice(stack))
+    resolution = Resolution(cell)
+    for name, requires in HELD_REQUIRE.items():
+        resolution.entries[held_slot(name)] = entry(version=cell.pins[name].split("-")[1], requires=requires.split())
+    for name, (version, requires) in SOURCES.items():
+        resolution.entries[name] = entry(version=version, build_requires=requires.split())
+    reading = reading_of(cell.components["vllm"])
+    vllm = IndexWant(package="vllm", specifier="==0.21.0", python="3.12", sdist=True, reading=reading)
+    resolution.entries["vllm"] = resolve_file(vllm, site, place="vllm")
+
+    closures = {
+        slot: resolve_closure(resolution.closure_want(slot), site, place=slot, keep={}).packages
+        for slot in resolution.closure_slots()
+    }
+    image = {name: package.version for name, package in closures["image/python"].items()}
+    with resolver(site, python="3.12", cutoff=cell.stack.cutoff, indexes={}) as uv:
+        files = uv.files([f"{name}=={version}" for name, version in image.items()], place=stack)
+    assert {package["name"] for package in files if "wheels" not in package} <= PURE_PYTHON_SDISTS
+    assert image["tensordict"] == "0.10.0"
+    assert Version(image["datasets"]).major >= 4, "the resolver went far back"
+    assert (image["megatron-core"], image["xgrammar"], image["cupy-rocm-7-0"]) == (core, "0.1.32", "14.1.1")
+    assert Version(image["numpy"]).major == 2
+    assert {"ray", "tensordict", "conch-triton-kernels", "onnxscript", "flydsl"} <= image.keys()
+    assert not {"torch", "triton", "tilelang", "vllm", "flashinfer-python"} & image.keys()
+    assert Version(closures["vllm/build-requirements"]["cmake"].version).major == 3
+    assert "jax" not in closures["transformer-engine/build-requirements"]
