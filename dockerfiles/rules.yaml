@@ -14,7 +14,7 @@ rules:
 
   wheels-match-rocm:
     finds: >-
-      {% for wheel in wheels if wheel.version | extract('rocm([\d.]*\d)') | release not in ('', pins.rocm | release) %}
+      {% for wheel in wheels if wheel.version | extract('rocm([\\d.]*\\d)') | release not in ('', pins.rocm | release) %}
         {{ "These wheels are not for ROCm %s:" % pins.rocm if loop.first }} {{ wheel.name }}{{ "." if loop.last else "," }}
       {% endfor %}
     reason: A wheel links the libraries of the ROCm release in its name.
@@ -54,7 +54,7 @@ rules:
     finds: >-
       {% if "transformer-engine" in components %}
         {% set edits = components["transformer-engine"].patches | map(attribute="replace") | join %}
-        {% set ceiling = edits | extract('(?s).*max_version = PkgVersion\("([\d.]+)"') or "2.8.3" %}
+        {% set ceiling = edits | extract('(?s).*max_version = PkgVersion\\("([\\d.]+)"') or "2.8.3" %}
         {% if versions["flash-attn"] is not within("<=" ~ ceiling) %}
           TransformerEngine accepts flash-attn up to {{ ceiling }}, not {{ versions["flash-attn"] }}.
         {% endif %}
@@ -87,7 +87,7 @@ rules:
 
   no-multi-arch-env:
     finds: >-
-      {% if env.get("GPU_ARCHS", "") | extract('\w[;, ]+(\w)') %}The image's environment sets several GPU_ARCHS.{% endif %}
+      {% if env.get("GPU_ARCHS", "") | extract('\\w[;, ]+(\\w)') %}The image's environment sets several GPU_ARCHS.{% endif %}
     reason: aiter takes the last one for the GPU's arch, whatever the hardware.
     remedy: Remove it from `env`; every build is given the archs already.
     source: ROCm/aiter, aiter/jit/utils/chip_info.py

@@ -92,28 +92,17 @@ def download(url: str, path: Path) -> str:
 def index_url(args: argparse.Namespace) -> str:
     if args.index:
         return mirrored(args.index)
-    default = (
-        "uv",
-        "pip",
-        "compile",
-        "-",
-        "--offline",
-        "--quiet",
-        "--no-header",
-        "--emit-index-url",
-        "-o",
-        "/dev/stdout",
-    )
-    return os.environ.get("UV_DEFAULT_INDEX") or output_of(*default).split()[1]
+    default = "uv pip compile - --offline --quiet --no-header --emit-index-url -o /dev/stdout"
+    return os.environ.get("UV_DEFAULT_INDEX") or output_of(*default.split()).split()[1]
 
 
 def find_on_index(args: argparse.Namespace, scratch: Path) -> str:
     page = f"{index_url(args).rstrip('/')}/{re.sub(r'[-_.]+', '-', args.source).lower()}/"
     download(page, scratch / "page")
     for link in re.findall(r"""href=["']([^"']+)""", (scratch / "page").read_text()):
-        url: str = urljoin(page, html.unescape(link))
-        if filename_of(url) == args.filename:
-            return url
+        if filename_of(link := html.unescape(link)) == args.filename:
+            # A relative link lies on the mirror already.
+            return mirrored(link) if "://" in link else str(urljoin(page, link))
     sys.exit(f"the index no longer lists {args.filename}")
 
 
@@ -130,9 +119,9 @@ def fetch_file(args: argparse.Namespace) -> None:
             run(*pip, only, args.source + args.specifier, env={"PIP_INDEX_URL": index_url(args)})
             [path] = scratch.iterdir()
         else:
-            url = find_on_index(args, scratch) if args.kind == "index" else args.source
+            url = find_on_index(args, scratch) if args.kind == "index" else mirrored(args.source)
             path = scratch / Path(filename_of(url)).name
-            sha256 = download(mirrored(url), path)
+            sha256 = download(url, path)
             if args.sha256 not in (None, sha256):
                 sys.exit(f"checksum mismatch for {path.name}: the lock has sha256 {args.sha256}, the file {sha256}")
         if args.unpack:

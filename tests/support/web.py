@@ -104,10 +104,7 @@ class _Handler(SimpleHTTPRequestHandler):
         answer = subprocess.run(["git", "http-backend"], input=body, env=environment, capture_output=True).stdout
         head, _, content = answer.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        self.send_response(int(headers.pop("Status", "200")[:3]))
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
+        self._answer(int(headers.pop("Status", "200")[:3]), headers | {"Content-Length": len(content)})
         self.wfile.write(content)
 
 

@@ -18,7 +18,7 @@ def site_secrets(site: Site) -> dict[str, str | Path]:
 
 def step_environment(site: Site) -> dict[str, str]:
     """The same settings, for a step that runs on the host."""
-    files = {"SSL_CERT_FILE": site.ca_bundle, "PIP_CERT": site.ca_bundle, "NETRC": site.netrc}
+    files = {**dict.fromkeys(("SSL_CERT_FILE", "GIT_SSL_CAINFO", "PIP_CERT"), site.ca_bundle), "NETRC": site.netrc}
     return {name: str(value) for name, value in {**_site_variables(site), **files}.items() if value}
 
 

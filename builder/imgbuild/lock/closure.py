@@ -34,6 +34,7 @@ def resolve_closure(want: ClosureWant, site: Site, *, place: str, keep: Mapping[
         options = [
             "--excludes=left-out.txt",
             "--annotation-style=line",
+            "--refresh",  # uv would trust its copy of an index's page for minutes
             *(["--find-links=base"] if want.in_base else []),
         ]
         resolved = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)

@@ -11,7 +11,7 @@ from imgbuild.digests import file_sha256
 from imgbuild.errors import FailedError, HostError, UsageError
 from imgbuild.lock.format import FileEntry
 from imgbuild.lock.metadata import archive_metadata
-from imgbuild.lock.uv import resolver
+from imgbuild.lock.uv import index_url, resolver
 from imgbuild.lock.wants import IndexWant, UrlWant
 from imgbuild.settings import Site
 
@@ -42,7 +42,14 @@ def filename_of(url: str) -> str:
 
 
 def resolve_file(want: UrlWant | IndexWant, site: Site, *, place: str) -> FileEntry:
-    url, published = (want.url, None) if isinstance(want, UrlWant) else find_on_index(want, site, place=place)
+    if isinstance(want, UrlWant):
+        url, published = want.url, None
+    else:
+        url, published = find_on_index(want, site, place=place)
+        index, address = urlsplit(site.mirrored(want.index) if want.index else index_url(site)), urlsplit(url)
+        if address.netloc == index.netloc.rpartition("@")[2]:
+            # It lies on the mirror already, and needs the login that uv has dropped from the URL.
+            url, site = address._replace(netloc=index.netloc).geturl(), site.model_copy(update={"mirrors": {}})
     with tempfile.TemporaryDirectory(prefix="imgbuild-") as folder:
         path = Path(folder, filename_of(url))
         download(url, path, site, place=place)
@@ -58,7 +65,7 @@ def find_on_index(want: IndexWant, site: Site, *, place: str) -> tuple[str, str 
     indexes = {want.package: want.index} if want.index else {}
     with resolver(site, python=want.python, cutoff=want.cutoff, indexes=indexes) as uv:
         only = {True: ["--no-binary=:all:"], False: ["--only-binary=:all:"], None: []}[want.sdist]
-        [package] = uv.files([want.package + want.specifier], *only, place=place)
+        [package] = uv.files([want.package + want.specifier], *only, "--refresh", place=place)
     file = package["sdist"] if want.sdist or "wheels" not in package else package["wheels"][0]
     return file["url"], file.get("hashes", {}).get("sha256")
 
@@ -74,7 +81,8 @@ def download(url: str, path: Path, site: Site, *, place: str) -> None:
                     return
                 problem = f"HTTP {response.status_code} {response.reason}"
                 if response.status_code in (404, 410):
-                    raise UsageError(f"there is no {url} ({problem})", place=place, remedy="Check the pin and the URL.")
+                    cause = site.redacted(f"there is no {url} ({problem})")
+                    raise UsageError(cause, place=place, remedy="Check the pin and the URL.")
                 if response.status_code not in _TRANSIENT:
                     break
         except requests.RequestException as error:

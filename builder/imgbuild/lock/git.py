@@ -19,7 +19,7 @@ from imgbuild.lock.metadata import source_metadata, version_after_tag
 from imgbuild.lock.wants import GitWant, Reading
 from imgbuild.settings import Site, git_config_environment
 
-_ATTEMPTS = 3
+_ATTEMPTS = 4
 _PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
 
 
@@ -84,9 +84,11 @@ class Clone:
         if number := re.fullmatch(r"pr/(\d+)", pin):
             reference = f"refs/pull/{number[1]}/head"
             candidates += [reference] if self._fetch(f"+{reference}:{reference}") else []
-        elif re.fullmatch(r"[0-9a-fA-F]{7,40}", pin):
-            # A commit that no branch reaches can be fetched only by its full name.
-            candidates += [pin] if len(pin) < 40 or self._fetch(pin) or self._parse(pin) else []
+        elif re.fullmatch(r"[0-9a-fA-F]{40}", pin):
+            # Fetched by name, since no branch need reach it. No tag or branch of that name can stand for it.
+            candidates = [pin] if self._fetch(pin) else []
+        elif re.fullmatch(r"[0-9a-fA-F]{7,39}", pin):
+            candidates.append(pin)
         if commit := next(filter(None, map(self._parse, candidates)), None):
             return commit
         raise UsageError(
@@ -137,22 +139,24 @@ class Clone:
         return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").stdout.strip()
 
     def _output(self, *args: str) -> str:
-        done = self.git(*args)
+        done = self._with_retries(*args)  # reading a file fetches it
         if done.returncode:
             raise self._failure(done.stderr)
         return done.stdout
 
     def _fetch(self, *refspecs: str, required: bool = False) -> bool:
+        done = self._with_retries("fetch", "--quiet", "--prune", "--filter=tree:0", "--", "origin", *refspecs)
+        if done.returncode and (required or not _PERMANENT.search(done.stderr)):
+            raise self._failure(done.stderr)
+        return not done.returncode
+
+    def _with_retries(self, *args: str) -> subprocess.CompletedProcess[str]:
         for attempt in range(_ATTEMPTS):
             time.sleep(attempt)
-            done = self.git("fetch", "--quiet", "--prune", "--filter=tree:0", "--", "origin", *refspecs)
-            if not done.returncode:
-                return True
-            if _PERMANENT.search(done.stderr):
-                if not required:
-                    return False
+            done = self.git(*args)
+            if not done.returncode or _PERMANENT.search(done.stderr):
                 break
-        raise self._failure(done.stderr)
+        return done
 
     def _failure(self, stderr: str) -> HostError:
         return HostError(

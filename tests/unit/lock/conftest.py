@@ -1,0 +1,55 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from imgbuild.lock import downloads, git, locking
+from imgbuild.lock.format import ImageEntry
+from support.matrices import in_process
+from support.packages import Index
+from support.repositories import Repository
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_and_no_engine(monkeypatch, tmp_path):
+    for module in (downloads, git):
+        monkeypatch.setattr(module, "time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setenv("IMGBUILD_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+    monkeypatch.delenv("IMGBUILD_CA_BUNDLE", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def repository(web):
+    return Repository(web, "team/thing")
+
+
+@pytest.fixture
+def index(web, monkeypatch, tmp_path):
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    return Index(web)
+
+
+@pytest.fixture
+def run(project, index, monkeypatch):
+    """Calls a command on the project. Resolving a base takes an engine, so that alone is a stand-in."""
+
+    def stand_in(want, *_, **__):
+        return ImageEntry(kind="image", request=want.request, pin=want.reference, digest=f"sha256:{'0' * 64}")
+
+    monkeypatch.setattr(locking, "resolve_image", stand_in)
+    monkeypatch.setenv("IMGBUILD_INDEX_URL", index.url)
+    index.satisfy(["packaging", "setuptools", "uv>=0.9.8", "wheel"])
+
+    def call(command, *args, **options):
+        project.save()
+        return in_process(command, "mine", "--json", "-f", project.folder / "matrix.yaml", *args, **options)
+
+    return call
+
+
+@pytest.fixture
+def locked(project):
+    """Reads the project's section of its lock."""
+    return lambda: json.loads((project.folder / "imgbuild.lock").read_text())["stacks"]["mine/small"]

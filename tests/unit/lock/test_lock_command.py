@@ -1,0 +1,125 @@
+"""What `imgbuild lock` moves, and what it leaves alone."""
+
+import hashlib
+import os
+
+import pytest
+
+from support.packages import archive, wheel
+from support.projects import package
+from support.repositories import write_files
+
+
+@pytest.fixture
+def stack(project, repository, index):
+    """A branch that needs one package, and a second package beside it."""
+    index.satisfy(["needed", "beside"])
+    project.pin("thing", "main", git=repository.url)
+    project.stack["pip"] = ["beside"]
+    return repository.commit(package("thing", dependencies=["needed"]))
+
+
+@pytest.fixture
+def moved_on(run, stack, repository, index):
+    """Locks the stack; then the branch and both packages move. Returns the branch's new head."""
+    run("lock")
+    for name in ("needed", "beside"):
+        index.add(name, "2.0")
+    return repository.commit(package("thing", "1.1", ["needed"]))
+
+
+def state(section):
+    packages = section["image/python"]["packages"]
+    return section["thing"]["commit"], packages["needed"]["version"], packages["beside"]["version"]
+
+
+def test_a_second_lock_asks_nobody_and_changes_no_byte(run, moved_on, project, web):
+    before = (project.folder / "imgbuild.lock").read_text()
+    web.requests.clear()
+    run("lock")
+    assert (web.requests, (project.folder / "imgbuild.lock").read_text()) == ([], before)
+    assert "/simple" not in before
+
+
+def test_changing_one_pin_leaves_the_rest_alone(run, moved_on, stack, project, index, locked):
+    index.add("extra")
+    project.stack["pip"].append("extra")
+    run("lock")
+    assert state(locked()) == (stack, "1.0", "1.0")
+    project.stack["pins"]["thing"] = moved_on[:8]
+    run("lock")
+    assert state(locked()) == (moved_on, "1.0", "1.0")
+
+
+def test_update_moves_what_it_names(run, moved_on, stack, locked):
+    run("lock", "--update", "beside")
+    assert state(locked()) == (stack, "1.0", "2.0")
+    run("lock", "--update", "thing")
+    assert state(locked()) == (moved_on, "1.0", "2.0")
+    run("lock", "--update")
+    assert state(locked()) == (moved_on, "2.0", "2.0")
+    assert "Did you mean 'thing'" in run("lock", "--update", "thinh", expect=2).stderr
+
+
+def test_set_never_rewrites_the_lock(run, moved_on, locked):
+    before = locked()
+    assert run("lock", "--set", "thing=main").json["stacks"]["mine/small"]["thing"]["commit"] == moved_on
+    assert locked() == before
+
+
+def test_a_locked_build_refuses_what_is_not_locked(run, stack, project, web):
+    assert "not locked: base, thing" in run("build", "--locked", expect=1).stderr
+    assert not web.requests
+    assert not (project.folder / "imgbuild.lock").exists()
+
+
+def test_files_are_locked_by_content(run, project, web, index, locked):
+    files = {
+        "ready": wheel("ready-1.0-py3-none-any.whl"),
+        "packed": archive({f"packed-1.0/{name}": text for name, text in package("packed").items()}),
+        "listed": archive({f"listed-1.0/{name}": text for name, text in package("listed").items()}),
+    }
+    write_files(web.root, {"ready-1.0-py3-none-any.whl": files["ready"], "packed.tar.gz": files["packed"]})
+    index.add_file("listed", "listed-1.0.tar.gz", files["listed"])
+    project.pin("ready", "1.0", wheel=f"{web.url}/ready-1.0-py3-none-any.whl")
+    project.pin("packed", "1.0", sdist=f"{web.url}/packed.tar.gz")
+    project.pin("listed", "1.0", sdist="listed")
+    run("lock")
+    assert {name: locked()[name]["sha256"] for name in files} == {
+        name: hashlib.sha256(content).hexdigest() for name, content in files.items()
+    }
+    write_files(web.root, {"simple/listed/listed-1.0.tar.gz": files["packed"]})
+    assert "checksum mismatch" in run("lock", "--update", "listed", expect=1).stderr
+
+
+def test_a_failure_keeps_what_was_resolved_before_it(run, stack, project, locked):
+    project.stack["pip"] = ["absent"]
+    assert "absent" in run("lock", expect=1).stderr
+    assert locked()["thing"]["commit"] == stack
+
+
+def test_a_write_that_fails_leaves_the_old_lock_whole(run, moved_on, project, locked, monkeypatch):
+    before = locked()
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    run("lock", "--update", "beside", expect=3)
+    assert locked() == before
+    assert sorted(path.name for path in project.folder.iterdir()) == ["imgbuild.lock", "matrix.yaml"]
+
+
+def test_check_online_tries_sources_and_patches_and_locks_nothing(run, stack, project, web):
+    patch = {"edit": "pyproject.toml", "find": "needed", "replace": "other"}
+    project.components["thing"]["patches"] = [patch]
+    project.pin("gone", "1.0", wheel=f"{web.url}/gone-1.0-py3-none-any.whl")
+
+    def statuses():
+        checks = run("check", "--online", expect=1).named("checks")
+        return [checks[name]["status"] for name in ("source:thing", "source:gone", "patches:thing")]
+
+    assert statuses() == ["pass", "fail", "pass"]
+    patch["count"] = 2
+    assert statuses() == ["pass", "fail", "fail"]
+    assert not (project.folder / "imgbuild.lock").exists()

@@ -1,0 +1,109 @@
+"""Each rule of `check`, seen to fail and to pass on the shipped stacks, and the arguments of verl's own Dockerfile."""
+
+import json
+
+import pytest
+
+from imgbuild.cli.options import site_of
+from imgbuild.documents.reading import read_yaml
+from imgbuild.files import DOCKERFILES
+from support.matrices import in_process, write
+
+NIGHTLY = "https://example.invalid/nightly/torch-2.9.1+rocm7.0.2-cp312-cp312-linux_x86_64.whl"
+NEWER_ROCM = ["--set=rocm=7.2.4", "--waive=wheels-match-rocm"]
+
+# A rule, the flags and the stack's keys that break it, its status then, and words of its message.
+BROKEN = [
+    ("gfx950-needs-rocm-7", ["--set=rocm=6.4.3"], {}, "fail", "--arch gfx942"),
+    ("wheels-match-rocm", ["--set=rocm=7.1"], {}, "fail", "apex, torch, torchaudio, torchvision, triton."),
+    ("wheels-match-python", ["--set=python=3.10"], {}, "fail", "rocm7.0.2"),
+    ("component-archs", ["--arch=gfx908"], {}, "fail", "flash-attn cannot be built for gfx908"),
+    ("validated-archs", ["--arch=gfx90a"], {}, "warn", "gfx90a is not validated"),
+    ("flash-attn-ceiling", ["--set=flash-attn=v2.8.5"], {}, "fail", "up to 2.8.4, not 2.8.5"),
+    ("flash-attn-ceiling", [], {"components": {"transformer-engine": {"patches": None}}}, "fail", "up to 2.8.3"),
+    ("bridge-needs-newer-core", [], {"pins": {"megatron-bridge": "0.5.0"}}, "fail", "on megatron-core 0.16.0"),
+    ("aiter-from-index", [], {"pip": ["Aiter>=0.1"]}, "fail", "wrong package"),
+    ("no-arch-override", [], {"env": {"HSA_OVERRIDE_GFX_VERSION": "9.4.2"}}, "fail", "GPU fault"),
+    ("no-multi-arch-env", [], {"env": {"GPU_ARCHS": "gfx942;gfx950"}}, "fail", "several GPU_ARCHS"),
+    ("nightly-wheels", [f"--set=torch={NIGHTLY}"], {}, "warn", "is a nightly build"),
+    ("rocm-7.2-ipc-leak", NEWER_ROCM, {}, "fail", "HSA_ENABLE_IPC_MODE_LEGACY"),
+]
+# Just on the right side of a rule.
+ALLOWED = [
+    ("gfx950-needs-rocm-7", ["--set=rocm=6.4.3", "--arch=gfx942"], {}),
+    ("bridge-needs-newer-core", [], {"pins": {"megatron-bridge": "0.5.0", "megatron-core": "0.18.0"}}),
+    ("no-multi-arch-env", [], {"env": {"GPU_ARCHS": "native"}}),
+    ("rocm-7.2-ipc-leak", ["--set=rocm=7.2.5"], {}),
+    ("rocm-7.2-ipc-leak", NEWER_ROCM, {"env": {"HSA_ENABLE_IPC_MODE_LEGACY": "1"}}),
+]
+
+
+def check(*flags, expect=None, **keys):
+    write(json.dumps({"schema": 1, "stacks": {"mine": {"extends": "verl", **keys}}}))
+    return in_process("check", "mine", "--json", *flags, expect=expect)
+
+
+@pytest.mark.parametrize("stack", ["verl", "verl-bridge"])
+def test_the_shipped_stacks_break_no_rule(stack):
+    assert {one["status"] for one in in_process("check", stack, "--json").json["checks"]} == {"pass"}
+
+
+def test_every_rule_is_seen_to_fail():
+    assert {case[0] for case in BROKEN} == read_yaml(DOCKERFILES / "rules.yaml")["rules"].keys()
+
+
+@pytest.mark.parametrize(("rule", "flags", "keys", "status", "words"), BROKEN)
+def test_a_broken_rule(rule, flags, keys, status, words):
+    found = check(*flags, expect=int(status == "fail"), **keys).named("checks")[rule]
+    assert found["status"] == status
+    assert words in found["detail"]
+    assert "Source: " in found["detail"]
+
+
+@pytest.mark.parametrize(("rule", "flags", "keys"), ALLOWED)
+def test_a_rule_that_holds(rule, flags, keys):
+    assert check(*flags, **keys).named("checks")[rule]["status"] == "pass"
+
+
+def test_a_version_that_only_the_lock_can_tell_is_not_a_pass():
+    assert check("--set=flash-attn=main").named("checks")["flash-attn-ceiling"]["status"] == "not-run"
+
+
+def test_a_waived_rule_still_warns():
+    for run in (check("--waive=aiter-from-index", pip=["aiter"]), check(pip=["aiter"], waive=["aiter-from-index"])):
+        assert (run.code, run.named("checks")["aiter-from-index"]["status"]) == (0, "warn")
+    assert "Did you mean 'aiter-from-index'" in check("--waive=aiter-index", expect=2).stderr
+
+
+def test_a_build_checks_first():
+    assert "wheels-match-python" in in_process("build", "--build-arg=PYTHON_VERSION=3.10", expect=1).stderr
+
+
+def test_build_args_mean_our_own_options(tmp_path):
+    pins = {
+        "ROCM_VERSION": "rocm",
+        "AMDGPU_VERSION": "amdgpu",
+        "PYTHON_VERSION": "python",
+        "FA_TAG": "flash-attn",
+        "TE_TAG": "transformer-engine",
+        "VLLM_TAG": "vllm",
+        "AITER_TAG": "aiter",
+    }
+    theirs = [f"--build-arg={name}=3.{number}" for number, name in enumerate(pins)]
+    ours = [f"--set={pin}=3.{number}" for number, pin in enumerate(pins.values())]
+    in_process("render", "-o", "theirs", *theirs, "--build-arg=GPU_ARCH=gfx950;gfx90a")
+    in_process("render", "-o", "ours", *ours, "--arch=gfx90a,gfx950")
+    dockerfile = (tmp_path / "theirs/Dockerfile").read_text()
+    assert dockerfile == (tmp_path / "ours/Dockerfile").read_text()
+    assert "prune --archs gfx90a gfx950 " in dockerfile
+    assert 'GPU_ARCHS="gfx90a;gfx950"' in dockerfile
+
+
+def test_max_jobs_as_a_build_arg():
+    assert site_of({"build_args": ("MAX_JOBS=7",), "max_jobs": None}).max_jobs == 7
+    assert site_of({"build_args": ("MAX_JOBS=7",), "max_jobs": 3}).max_jobs == 3
+
+
+@pytest.mark.parametrize(("argument", "words"), [("GPU_ARCHS=gfx950", "Did you mean 'GPU_ARCH'"), ("FA_TAG", "NAME=")])
+def test_a_wrong_build_arg(argument, words):
+    assert words in in_process("check", "--build-arg", argument, expect=2).stderr
