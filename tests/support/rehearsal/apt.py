@@ -1,6 +1,7 @@
 """Stand-in apt packages, and repositories of them."""
 
 import hashlib
+import os
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from email.utils import formatdate
 from functools import cached_property
 from pathlib import Path
 
+from imgbuild.files import write_atomically
 from support.repositories import write_files
 
 
@@ -39,6 +41,8 @@ class Deb:
 
 
 class Signer:
+    """Its key outlives the test run, as do the stored toolchains that trust it."""
+
     def __init__(self, home):
         home.mkdir(mode=0o700)
         self._home = home
@@ -51,7 +55,12 @@ class Signer:
 
     @cached_property
     def _user(self):
-        self._gpg("--passphrase=", "--quick-generate-key", "stand-in", "ed25519", "sign", "never")
+        kept = Path(tempfile.gettempdir(), f"imgbuild-stand-in-key-{os.getuid()}.asc")
+        if kept.exists():
+            self._gpg("--import", kept)
+        else:
+            self._gpg("--passphrase=", "--quick-generate-key", "stand-in", "ed25519", "sign", "never")
+            write_atomically(kept, self._gpg("--export-secret-keys", "--armor").decode())
         return "stand-in"
 
     def _gpg(self, *args, stdin=None):

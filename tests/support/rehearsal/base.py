@@ -25,7 +25,7 @@ RUN dpkg-query --show --showformat='${{Package}}\\n' | grep -E 'torch|openblas|^
 
 
 @cache
-def _starter_tools():
+def starter_tools():
     with tempfile.TemporaryDirectory() as folder:
         run = imgbuild("build", "starter", "--only", "build-tools", "--json", cwd=folder)
     return local_reference("build-tools", run.named("artefacts")["build-tools"]["key"])
@@ -33,7 +33,7 @@ def _starter_tools():
 
 def base_image(more=""):
     """hipcc, g++ and git, with no `python` and no ccache. `more` is Dockerfile text that follows."""
-    dockerfile = _DOCKERFILE.format(tools=_starter_tools()) + more
+    dockerfile = _DOCKERFILE.format(tools=starter_tools()) + more
     name = f"imgbuild-test/stand-in-base:{digest(dockerfile)[:12]}"
     if not docker("images", "--quiet", name):
         docker("buildx", "build", "--network=host", "--provenance=false", "--tag", name, "-", stdin=dockerfile)
@@ -41,7 +41,7 @@ def base_image(more=""):
 
 
 def ccache_program():
-    command = ["docker", "run", "--rm", "--network=none", _starter_tools(), "cat", "/usr/bin/ccache"]
+    command = ["docker", "run", "--rm", "--network=none", starter_tools(), "cat", "/usr/bin/ccache"]
     return subprocess.run(command, capture_output=True, check=True).stdout
 
 

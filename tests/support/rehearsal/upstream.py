@@ -35,7 +35,7 @@ class Upstream:
         self.pins = {}  # in place of the shipped ones: the base, and commits, which no stand-in can have
         self.components = {}  # changes to the shipped ones
         self.env = {}
-        self._signer = Signer(folder / "gnupg")
+        self.signer = Signer(folder / "gnupg")
 
     def file(self, url, content):
         write_files(self.web.root, {self._path(url): content})
@@ -48,10 +48,10 @@ class Upstream:
 
     def apt(self, url, suite, debs, *, key=None, origin="stand-in", armoured=True):
         """Signed, if `key` says where its key lies."""
-        signer = self._signer if key else None
+        signer = self.signer if key else None
         write_repository(self.web.root / self._path(url), suite, debs, origin=origin, signer=signer)
         if key:
-            self.file(key, self._signer.public_key(armoured=armoured))
+            self.file(key, self.signer.public_key(armoured=armoured))
 
     def repository(self, url):
         return Repository(self.web, self._path(url).removesuffix(".git"))

@@ -40,10 +40,10 @@ def serve_toolchain(upstream, toolchain):
     python = python_debs("3.12", upstream.folder / "python")
     ppa = "https://ppa.launchpadcontent.net/deadsnakes/ppa/ubuntu"
     upstream.apt(ppa, "jammy", python, key="https://keyserver.ubuntu.com/pks/lookup", armoured=False)
-    # No key covers what apt installs, so the base changes with it.
+    # No key covers what apt installs or trusts, so the base changes with it.
     upstream.pins["base"] = base_image(
         f"RUN echo 'deb [trusted=yes] {toolchain.hosts[0]} jammy main' >/etc/apt/sources.list"
-        f" && echo {digest(repr([ubuntu, rocm, python]))} >/etc/stand-in-packages"
+        f" && echo {digest(repr([ubuntu, rocm, python, upstream.signer.public_key()]))} >/etc/stand-in-packages"
     )
 
     folder, tag = f"{_AMD}/rocm/manylinux/rocm-rel-7.0.2", "cp312-cp312-linux_x86_64.whl"
@@ -99,7 +99,7 @@ def serve_sources(upstream):
 
     # The conflicts of the real index, and the CUDA builds that it offers under the toolchain's names.
     index = upstream.index
-    for name, version in (("numpy", "1.26.4"), ("numpy", "2.2.0"), ("transformers", "5.8.1"), ("xgrammar", "0.2.0")):
+    for name, version in (("numpy", "1.26.4"), ("numpy", "2.1.3"), ("transformers", "5.8.1"), ("xgrammar", "0.2.0")):
         index.add(name, version)
     index.add("cupy-rocm-7-0", "14.1.1", ["numpy>=2"])
     index.add("opencv-python-headless", "4.13.0", ["numpy>=2"])
