@@ -14,19 +14,8 @@ from imgbuild.errors import FailedError, HostError, ImgbuildError, UsageError, u
 # Each is the attribute `command` of the module imgbuild.cli.commands.NAME. Those modules import the
 # pipeline inside their functions, which keeps --help and completion quick.
 _COMMANDS = (
-    "build",
-    "plan",
-    "render",
-    "check",
-    "lock",
-    "list",
-    "smoke",
-    "prune",
-    "audit",
-    "explain",
-    "doctor",
-    "run",
-    "pull",
+    *("build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit", "explain", "doctor", "run"),
+    *("pull", "push", "promote", "diff"),
 )
 _INTERRUPTED = 130
 

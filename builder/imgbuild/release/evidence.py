@@ -1,0 +1,77 @@
+"""Documents kept in a registry against an image's digest.
+
+Each is an OCI artefact whose subject is the image. It also has the tag sha256-DIGEST.KIND, because many registries
+cannot list an image's referrers. Each kind has its own tag, so that jobs which run at once lose nothing.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import TypeVar
+
+from imgbuild.engine.distribution import OCI_MANIFEST, Content, Repository, version_of
+from imgbuild.errors import UsageError
+from imgbuild.release.records import Record
+from imgbuild.settings import Site
+
+R = TypeVar("R", bound=Record)
+
+_NO_CONFIG = Content("application/vnd.oci.empty.v1+json", b"{}")
+
+
+@dataclass(frozen=True)
+class Published:
+    """An image in a registry."""
+
+    repository: Repository
+    image: Content
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository.name}@{self.image.digest}"
+
+    def attach(self, kind: str, document: Record | Content) -> None:
+        """Replaces an earlier document of that kind."""
+        if isinstance(document, Record):
+            media_type = f"application/vnd.imgbuild.{kind.partition('-')[0]}.v{document.schema_version}+json"
+            document = Content(media_type, document.model_dump_json().encode())
+        for blob in (_NO_CONFIG, document):
+            self.repository.put_blob(blob)
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": OCI_MANIFEST,
+            "artifactType": document.media_type,
+            "config": _NO_CONFIG.descriptor,
+            "layers": [document.descriptor],
+            "subject": self.image.descriptor,
+        }
+        self.repository.put_manifest(self._tag(kind), Content(OCI_MANIFEST, json.dumps(manifest).encode()))
+
+    def document(self, kind: str) -> Content | None:
+        found = self.repository.manifest(self._tag(kind))
+        manifest = found.json() if found else {}
+        if manifest.get("subject", {}).get("digest") != self.image.digest:
+            return None
+        return self.repository.blob(manifest["layers"][0])
+
+    def record(self, kind: str, model: type[R]) -> R | None:
+        found = self.document(kind)
+        return model.parse(found.data, place=f"{self.repository.name}:{self._tag(kind)}") if found else None
+
+    def _tag(self, kind: str) -> str:
+        return f"{self.image.digest.replace(':', '-')}.{kind}"
+
+
+def smoke_kind(gpu_arch: str | None) -> str:
+    return f"smoke-{gpu_arch or 'cpu'}"
+
+
+def find_published(reference: str, site: Site) -> Published | None:
+    repository = Repository(reference, site)
+    image = repository.manifest(version_of(reference))
+    return Published(repository, image) if image else None
+
+
+def require_published(reference: str, site: Site) -> Published:
+    if published := find_published(reference, site):
+        return published
+    raise UsageError(f"there is no image {reference}", remedy="Check its name, or push it first.")

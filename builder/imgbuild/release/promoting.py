@@ -1,0 +1,68 @@
+"""Moves a tag to a digest, if the evidence allows it."""
+
+import re
+from datetime import UTC, datetime
+
+from imgbuild.checks import Check, failures
+from imgbuild.errors import FailedError, UsageError
+from imgbuild.references import full_reference, split_tag
+from imgbuild.release.evidence import Published, smoke_kind
+from imgbuild.release.naming import is_immutable
+from imgbuild.release.records import Contents, Override, Overrides, Results
+
+
+def moving_tag(written: str, image: str) -> str:
+    """From TAG or REPOSITORY:TAG."""
+    repository, colon, tag = written.rpartition(":")
+    if colon and full_reference(repository) != full_reference(split_tag(image)[0]):
+        raise UsageError("a tag moves only within the image's repository", place="--to", remedy="Name the tag alone.")
+    if not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
+        raise UsageError(f"'{tag}' is not a tag", place="--to", remedy="Write it like stable-gfx950.")
+    if is_immutable(tag):
+        raise UsageError(f"'{tag}' has the form of a tag that never moves", place="--to", remedy="Choose another.")
+    return tag
+
+
+def weigh_evidence(published: Published) -> list[Check]:
+    """One check for the audit, and on each arch one for the GPU run and one for each check that the stack requires."""
+    contents = published.record("contents", Contents)
+    if contents is None:
+        return [Check("audit", "not-run", "`imgbuild push` has kept nothing against this digest")]
+    checks = [_audit(published.record("audit", Results))]
+    for arch in contents.manifest.archs:
+        results = published.record(smoke_kind(arch), Results)
+        if results is None:
+            checks.append(Check(f"{arch}: smoke", "not-run", f"there is no result from a {arch} GPU"))
+            continue
+        found = {check.name: check for check in results.checks}
+        checks.append(Check(f"{arch}: smoke", "pass", f"ran on a {arch} GPU"))
+        for name in contents.manifest.required_checks:
+            check = found.get(name, Check(name, "not-run", "the smoke run has no such check"))
+            checks.append(Check(f"{arch}: {name}", check.status, check.detail))
+    return checks
+
+
+def _audit(results: Results | None) -> Check:
+    if results is None:
+        return Check("audit", "not-run", "there is no result")
+    if failed := failures(results.checks):
+        return Check("audit", "fail", f"failed {', '.join(check.name for check in failed)}")
+    return Check("audit", "pass", f"none of its {len(results.checks)} checks failed")
+
+
+def promote(published: Published, tag: str, checks: list[Check], *, override: str | None) -> bool:
+    """Whether the override was needed. It is recorded first, so that no tag moves without its record."""
+    objections = [f"{check.name} is {check.status}" for check in checks if check.status != "pass"]
+    if objections and not override:
+        raise FailedError(
+            f"{tag} was not moved: {'; '.join(objections)}",
+            remedy="Run `imgbuild smoke` on each arch's GPU and add its result with `imgbuild push --smoke`, "
+            "or pass --override REASON.",
+        )
+    if objections and override:
+        earlier = (published.record("overrides", Overrides) or Overrides()).overrides
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        added = Override(tag=tag, reason=override, objections=objections, time=time)
+        published.attach("overrides", Overrides(overrides=[*earlier, added]))
+    published.repository.put_manifest(tag, published.image)
+    return bool(objections)

@@ -1,0 +1,122 @@
+"""An image or a lock, reduced to named values that can be compared."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from docker.models.images import Image
+from packaging.utils import canonicalize_name
+
+from imgbuild.engine import containers
+from imgbuild.engine.client import engine_errors, find_image
+from imgbuild.errors import HostError, UsageError
+from imgbuild.references import mirrored_reference
+from imgbuild.release.evidence import require_published
+from imgbuild.release.records import Contents
+from imgbuild.settings import Site
+
+_LIST_PACKAGES = (
+    "import importlib.metadata as m, json; print(json.dumps([(d.name, d.version) for d in m.distributions()]))"
+)
+
+
+@dataclass
+class Snapshot:
+    values: dict[str, dict[str, str]]  # by kind, then by name. A kind that is missing is not known
+    repositories: dict[str, str] = field(default_factory=dict)  # of each commit
+    label: str = ""  # STACK/TOOLCHAIN
+    archs: tuple[str, ...] = ()
+
+
+def of_section(section: Mapping[str, Any], archs: Sequence[str] = ()) -> Snapshot:
+    """Of a lock's section as JSON. With `archs`, only of what serves them."""
+    values: dict[str, dict[str, str]] = {"pin": {}, "commit": {}, "digest": {}, "package": {}}
+    repositories = {}
+    # A closure comes last, because its packages replace the base's.
+    for slot, entry in sorted(section.items(), key=lambda item: item[1]["kind"] == "python"):
+        name, at, serves = slot.partition("@")
+        if archs and at and not set(serves.split("+")) <= set(archs):
+            continue
+        suffix = "" if serves == "+".join(archs) else at + serves
+        if pin := entry.get("pin") or entry.get("filename"):
+            values["pin"][name + suffix] = pin
+        if checksum := entry.get("digest") or entry.get("sha256"):
+            values["digest"][name + suffix] = checksum
+        if "commit" in entry:
+            for path, source in {"": entry, **entry.get("submodules", {})}.items():
+                key = f"{name}{suffix}/{path}".rstrip("/")
+                values["commit"][key], repositories[key] = source["commit"], source["repository"]
+        locked = entry["packages"] if name == "image/python" else {}
+        packages = entry.get("holds", {}) | {package: found["version"] for package, found in locked.items()}
+        values["package"] |= {package + suffix: version for package, version in packages.items()}
+    return Snapshot(values, repositories, archs=tuple(archs))
+
+
+def of_contents(contents: Contents) -> Snapshot:
+    manifest = contents.manifest
+    snapshot = of_section(manifest.lock, manifest.archs)
+    snapshot.label = f"{manifest.stack}/{manifest.toolchain}"
+    snapshot.values |= {
+        "toolchain": {"rocm": manifest.rocm, "python": manifest.python},
+        "version": {name: part.version for name, part in manifest.components.items() if part.version},
+        "artefact": manifest.keys,
+        "apt": manifest.apt,
+        "arch": {"archs": " ".join(manifest.archs)},
+        "env": contents.env,
+        "size": {"bytes": str(contents.size)},
+    }
+    return snapshot
+
+
+def of_images(references: Sequence[str], site: Site) -> list[Snapshot]:
+    """From the engine where it has the image, and else from what `push` kept in the registry."""
+    images = [_in_engine(reference) for reference in references]
+    snapshots = [
+        _of_local(image) if image else _of_published(reference, site)
+        for reference, image in zip(references, images, strict=True)
+    ]
+    if not all(snapshot.label for snapshot in snapshots):
+        # Where one has no manifest, what is installed is all that they have in common.
+        for image, snapshot in zip(images, snapshots, strict=True):
+            locked = snapshot.values.get("package", {}) | snapshot.values.get("version", {})
+            snapshot.values["package"] = _installed(image) if image else locked
+    return snapshots
+
+
+def _in_engine(reference: str) -> Image | None:
+    with suppress(HostError):
+        return find_image(reference)
+    return None
+
+
+def _of_local(image: Image) -> Snapshot:
+    env, size = environment_of(image), size_of(image)
+    if manifest := containers.read_manifest(str(image.id)):
+        return of_contents(Contents(manifest=manifest, env=env, size=size))
+    return Snapshot({"env": env, "size": {"bytes": str(size)}})
+
+
+def _of_published(reference: str, site: Site) -> Snapshot:
+    contents = require_published(mirrored_reference(reference, site), site).record("contents", Contents)
+    if contents is None:
+        raise UsageError(f"`imgbuild push` did not publish {reference}", remedy="Pull it first.")
+    return of_contents(contents)
+
+
+def environment_of(image: Image) -> dict[str, str]:
+    return dict(assignment.partition("=")[::2] for assignment in image.attrs["Config"].get("Env") or ())
+
+
+def size_of(image: Image) -> int:
+    with engine_errors("list an image's layers"):
+        return sum(step["Size"] for step in image.history())
+
+
+def _installed(image: Image) -> dict[str, str]:
+    with containers.running(str(image.id)) as container:
+        script = 'exec "$(command -v python || echo python3)" -c "$0"'
+        done = containers.execute(container, ["sh", "-c", script, _LIST_PACKAGES])
+    found = [] if done.exit_code else json.loads(done.stdout.splitlines()[-1])
+    return {canonicalize_name(name): version for name, version in reversed(found) if name}
