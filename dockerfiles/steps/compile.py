@@ -72,7 +72,6 @@ def ccache_environment(archs: list[str]) -> dict[str, str]:
         "CCACHE_STATSLOG": "/tmp/ccache-stats.log",
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",  # every source was fetched just now
         "CCACHE_NOHASHDIR": "1",
-        "CCACHE_NODEPEND": "1",  # -MD omits headers that only the device side includes
     }
     (SHIMS / "bin").mkdir(parents=True)
     shutil.copyfile(Path(__file__).with_name("launcher.sh"), SHIMS / "bin/ccache")

@@ -15,4 +15,6 @@ if [ -z "$IMGBUILD_ARCHS" ]; then
   esac
 fi
 
-exec "$IMGBUILD_CCACHE" "$@"
+# Depend mode trusts -MD, which omits the headers that only the device side includes.
+unset CCACHE_DEPEND
+CCACHE_NODEPEND=1 exec "$IMGBUILD_CCACHE" "$@"

@@ -1,8 +1,9 @@
 """One artefact's log: written as it comes, so that its size costs no memory."""
 
 import json
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,8 @@ class BuildLog:
         self.clipped = False
         self._site = site
         self._on_line = on_line
-        self._output: deque[str] = deque(maxlen=_TAIL_LINES)
+        self._tails: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_TAIL_LINES))
+        self._failed_step = ""
         self._error = ""
         # Each attempt starts the file anew, so that an earlier attempt's error is not taken for this one's.
         if path.exists():
@@ -32,19 +34,18 @@ class BuildLog:
 
     def take(self, event: Event) -> None:
         line = self._site.redacted(event.text)
-        self._file.write(f"==> {line}\n" if event.kind == "step" else f"{line}\n")
+        if event.kind == "failed":
+            self._failed_step = self._failed_step or event.step
+            return
+        self._file.write(f"==> {line}\n" if event.kind == "started" else f"{line}\n")
         if line.startswith(_REPORT):
-            try:
+            with suppress(ValueError, TypeError):  # BuildKit may have clipped it
                 self.reported |= json.loads(line.removeprefix(_REPORT))
-            except (ValueError, TypeError):
-                return  # BuildKit clipped it
-        elif event.kind == "error":
-            self._error = line if line.startswith("ERROR") or not self._error else self._error
-        elif event.kind == "step":
-            self._output.clear()
-        elif line.strip():
+        elif event.kind == "client" and (line.startswith("ERROR") or not self._error):
+            self._error = line
+        elif event.kind == "output" and line.strip():
             self.clipped |= _CLIPPED in line
-            self._output.append(line[:_TAIL_WIDTH])
+            self._tails[event.step].append(line[:_TAIL_WIDTH])
             self._on_line(line[:_TAIL_WIDTH])
 
     def append_whole(self, copy: Path) -> None:
@@ -55,7 +56,7 @@ class BuildLog:
 
     def tail(self) -> str:
         """The failed step's last output, or BuildKit's own error where the step printed none."""
-        return "\n".join(self._output) or self._error[-2 * _TAIL_WIDTH :]
+        return "\n".join(self._tails[self._failed_step]) or self._error[-2 * _TAIL_WIDTH :]
 
     def close(self) -> None:
         self._file.close()

@@ -48,10 +48,9 @@ class Maker:
         return self.logs / f"{artefact.name}.log"
 
     def prepare(self, artefact: Artefact, builder: Builder) -> None:
-        """Fetches and patches a component, which can go on while another compiles."""
-        self._run(
-            artefact, builder, replace(self._request(artefact, builder), target=f"prepare-{artefact.name}", tag=None)
-        )
+        """Does an artefact's downloading, which can go on while another compiles."""
+        target = "packages" if artefact is self.plan.image else f"prepare-{artefact.name}"
+        self._run(artefact, builder, replace(self._request(artefact, builder), target=target, tag=None))
 
     def build(self, artefact: Artefact, builder: Builder) -> CcacheCounts | None:
         log = self._run(artefact, builder, self._request(artefact, builder))
@@ -126,9 +125,11 @@ class Maker:
     def _recover_log(self, builder: Builder, failed: Request, log_name: str, log: BuildLog) -> None:
         with tempfile.TemporaryDirectory(dir=self.logs) as folder:
             args = {**failed.args, "LOG": log_name}
-            request = Request(DOCKERFILES / "recover-log", "log", folder=Path(folder), args=args)
+            request = Request(DOCKERFILES / "recover-log", "log", folder=Path(folder), args=args, network="none")
             if self.buildx.build(builder, request, lambda _: None):
                 log.append_whole(Path(folder, "log"))
+            elif not self.buildx.stopped:
+                self.watcher.warn(f"BuildKit clipped {log.path}, and the whole output could not be fetched")
 
 
 def _failure(artefact: Artefact, log: BuildLog, findings: list[Finding]) -> ImgbuildError:

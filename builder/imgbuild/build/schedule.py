@@ -44,6 +44,7 @@ class Schedule:
         self._compilers = list(compilers)
         self._idle = list(compilers)
         self._waiting: list[str] = []
+        self._has_compiles = False
         self._turns = threading.Condition()
         self._present: dict[str, Future[None]] = {}
         self._shared: dict[str, Future[None]] = {}
@@ -52,6 +53,7 @@ class Schedule:
         """`artefacts` are in order of need. One failure stops only what depends on it."""
         to_compile = [one for one in artefacts if one.compiles and results[one.name].action in ("build", "unknown")]
         self._waiting = [one.name for one in sorted(to_compile, key=lambda one: -one.build.weight if one.build else 0)]
+        self._has_compiles = bool(to_compile)
         pool = ThreadPoolExecutor(2 * len(artefacts))
         try:
             for artefact in artefacts:
@@ -89,8 +91,13 @@ class Schedule:
         self._watcher.state(name, {"build": "built", "pull": "pulled"}.get(result.action, "reused"), finished=True)
 
     def _build(self, artefact: Artefact, result: Result) -> None:
-        self._wait_for(artefact.needs, self._present)
         result.log = str(self._maker.log_path(artefact))
+        if artefact is self._maker.plan.image and self._has_compiles:
+            self._wait_for(["build-tools"], self._present)
+            with self._timed(result, "fetching"):
+                self._maker.prepare(artefact, self._local)
+            self._watcher.state(artefact.name, "waiting for its components")
+        self._wait_for(artefact.needs, self._present)
         if not artefact.compiles:
             with self._timed(result, "building"):
                 self._maker.build(artefact, self._local)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from imgbuild.build.watcher import Watcher
 from imgbuild.engine import store
 from imgbuild.engine.registry import RegistryError
-from imgbuild.errors import FailedError
+from imgbuild.errors import FailedError, HostError
 from imgbuild.plan.artefact import Artefact
 
 
@@ -32,7 +32,7 @@ class Sharing:
             return
         try:
             store.push(self.store, artefact.name, artefact.key)
-        except RegistryError as error:
+        except HostError as error:
             if self.writable:
                 self.watcher.warn(f"{error.cause}; nothing more is pushed in this run")
             self.writable = False

@@ -1,6 +1,8 @@
 """The entry point: finds the command, and turns errors into a message and an exit code."""
 
+import gc
 import importlib
+import os
 import signal
 import sys
 from typing import NoReturn
@@ -56,6 +58,7 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     own, passed_on = _split_at_dashes(sys.argv[1:])
     debug = "--debug" in own
     output.json_mode = "--json" in own
@@ -68,7 +71,8 @@ def main() -> NoReturn:
         sys.exit(exit_code)
     except (KeyboardInterrupt, click.Abort):
         output.fail(ImgbuildError("interrupted"))
-        sys.exit(_INTERRUPTED)
+        sys.stdout.flush()
+        os._exit(_INTERRUPTED)  # a normal exit would wait for threads that are in the middle of a transfer
     except Exception as exception:
         if debug:
             import traceback

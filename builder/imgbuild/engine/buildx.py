@@ -13,7 +13,7 @@ from imgbuild.engine.client import release_of
 from imgbuild.engine.progress import Event, events
 from imgbuild.errors import HostError
 
-OLDEST_BUILDX = "0.13"  # the first whose rawjson is only JSON
+OLDEST_BUILDX = "0.13"  # earlier ones mix other text into their JSON progress
 
 _ANSWER_SECONDS = 10
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}

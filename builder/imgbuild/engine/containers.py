@@ -4,7 +4,7 @@ import io
 import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,11 +46,17 @@ def created(image: str, **options: Any) -> Iterator[Container]:
 
 @contextmanager
 def running(image: str, *, lifetime: int = 3600, **options: Any) -> Iterator[Container]:
-    """An idle container to run commands in. It ends after `lifetime` seconds even if imgbuild is killed."""
-    with created(image, entrypoint=["sleep", str(lifetime)], auto_remove=True, **options) as container:
+    """An idle container to run commands in, for at most `lifetime` seconds.
+
+    It idles by reading a connection from this process, so it also ends when imgbuild is killed outright.
+    """
+    idle = ["sh", "-c", f"timeout {lifetime} cat; exit"]  # some versions of timeout cannot be process 1
+    with created(image, entrypoint=idle, stdin_open=True, auto_remove=True, **options) as container:
         with engine_errors(f"start a container of {image}"):
+            tether = container.attach_socket(params={"stdin": True, "stream": True})
             container.start()
-        yield container
+        with closing(tether):
+            yield container
 
 
 def execute(container: Container, command: Sequence[str], **options: Any) -> Completed:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,6 +9,7 @@ from imgbuild.errors import FailedError, ImgbuildError, UsageError
 if TYPE_CHECKING:
     from imgbuild.build.pipeline import BuildOptions, Outcome, Pipeline
     from imgbuild.build.schedule import Result
+    from imgbuild.matrix.cell import Cell
 
 
 @click.command("build")
@@ -46,7 +48,7 @@ def command(**given: Any) -> None:
         reports.append(report := {} if given["every"] else output.document)
         try:
             with watching() as progress:
-                pipeline = Pipeline(cell, locks, site, wishes, progress)
+                pipeline = Pipeline(cell, locks, site, _for_cell(wishes, cell) if given["every"] else wishes, progress)
                 pipeline.run()
         except ImgbuildError as error:
             if not given["every"]:
@@ -80,6 +82,13 @@ def _build_options(given: options.Options) -> "BuildOptions":
         probe_hosts=not given["no_host_probe"],
         smoke=None if given["no_smoke"] else smoke,
     )
+
+
+def _for_cell(wishes: "BuildOptions", cell: "Cell") -> "BuildOptions":
+    """Each cell's reports get a folder of their own."""
+    if not (wishes.smoke and wishes.smoke.report_dir):
+        return wishes
+    return replace(wishes, smoke=replace(wishes.smoke, report_dir=wishes.smoke.report_dir / cell.label / cell.archs[0]))
 
 
 def _report(pipeline: "Pipeline", report: dict[str, Any]) -> None:

@@ -1,0 +1,52 @@
+"""What the host lacks is exit 3, with all of it named at once."""
+
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from imgbuild.lock.uv import index_url
+from imgbuild.settings import Site
+from support.cli import IMGBUILD, imgbuild
+
+
+@pytest.fixture
+def no_engine(tmp_path):
+    return {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
+
+
+def test_without_a_network_every_host_is_named(tmp_path, no_engine):
+    offline = ("unshare", "--map-root-user", "--net")
+    if not shutil.which("unshare") or subprocess.run([*offline, "true"]).returncode:
+        pytest.skip("this machine allows no network namespace")
+    run = imgbuild(
+        "--arch", "gfx950", "--max-jobs", "64", cwd=tmp_path, env=no_engine, program=(*offline, *IMGBUILD), expect=3
+    )
+    hosts = ["docker.io", "archive.ubuntu.com", "repo.radeon.com", "ppa.launchpadcontent.net", "github.com"]
+    assert [host for host in (*hosts, index_url(Site()).split("/")[2]) if f"  {host}: " not in run.stderr] == []
+    assert "no Docker engine answers" in run.stderr
+    assert not (tmp_path / "imgbuild.lock").exists()
+
+
+def test_missing_buildx_is_named_with_its_remedy(project, web, tmp_path, no_engine):
+    stand_in = tmp_path / "bin" / "docker"
+    stand_in.parent.mkdir()
+    stand_in.write_text("#!/bin/sh\necho 'docker: unknown command: docker buildx' >&2; exit 1\n")
+    stand_in.chmod(0o755)
+    run = project("build", "--no-host-probe", env=no_engine | {"PATH": str(stand_in.parent)}, expect=3)
+    assert "docker has no buildx plugin" in run.stderr
+    assert "docker-buildx-plugin" in run.stderr
+
+    stand_in.write_text("#!/bin/sh\necho 'github.com/docker/buildx v0.12.1 30feaa1'\n")
+    run = project("build", "--no-host-probe", env=no_engine | {"PATH": str(stand_in.parent)}, expect=3)
+    assert "buildx 0.12.1 is too old" in run.stderr
+
+
+def test_a_host_that_accepts_and_never_answers_is_given_up_on(monkeypatch):
+    from imgbuild.lock import reach
+
+    monkeypatch.setattr(reach, "_DEADLINE_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        host = f"127.0.0.1:{mute.getsockname()[1]}"
+        assert list(reach.silent_hosts([f"http://{host}/source.git"], [], Site())) == [host]
