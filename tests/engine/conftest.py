@@ -7,6 +7,14 @@ from support.cli import imgbuild
 from support.projects import Project
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_docker_hub(registry):
+    """Locking asks the base's registry first. This one has no debian:forky, so the engine's own is used."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IMGBUILD_MIRRORS", f"docker.io/={registry}/hub/")
+        yield
+
+
 @pytest.fixture(scope="session")
 def starter_build(tmp_path_factory):
     """The README's build: its folder and its run."""
@@ -37,3 +45,16 @@ def tag():
     """An image name of the test's own."""
     yield (name := f"imgbuild-test/image:{uuid.uuid4().hex[:12]}")
     services.docker("rmi", name, check=False)
+
+
+@pytest.fixture
+def store(registry):
+    return f"{registry}/store-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def old_engine():
+    """A second engine: the oldest that is supported, with the other image store, on a small disk of its own."""
+    with services.second_engine("trixie", "classic", disk="6g") as engine:
+        engine.copy_image("debian:forky")
+        yield engine

@@ -1,12 +1,15 @@
 """A real registry, a real Redis and a second real engine, all on loopback."""
 
 import os
+import select
 import shlex
 import shutil
 import socket
+import socketserver
 import subprocess
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -32,7 +35,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -98,6 +101,9 @@ class Engine:
     def stop(self):
         self._script("stop")
 
+    def resize_disk(self, size):
+        subprocess.run(["mount", "-o", f"remount,size={size}", self.data], check=True)
+
     def copy_image(self, image):
         """From the main engine."""
         with subprocess.Popen(["docker", "save", image], stdout=subprocess.PIPE) as save:
@@ -111,12 +117,43 @@ class Engine:
 
 
 @contextmanager
-def second_engine(release="forky", store="classic"):
-    """An empty engine, which is deleted afterwards. It needs root."""
+def second_engine(release="forky", store="classic", disk=None):
+    """An empty engine, which is deleted afterwards. It needs root. With `disk`, its data is in a tmpfs of that size."""
     engine = Engine(release, store)
     try:
+        if disk:
+            engine.data.mkdir(parents=True)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={disk}", "tmpfs", engine.data], check=True)
         engine.start()
         yield engine
     finally:
         engine.stop()
+        if engine.data.is_mount():
+            subprocess.run(["umount", "--lazy", engine.data], check=True)
         shutil.rmtree(engine.data, ignore_errors=True)
+
+
+@contextmanager
+def buildkit_endpoint(engine):
+    """The engine's own BuildKit on a loopback port, for buildx's `remote` driver. Yields its address."""
+    target = engine.env["DOCKER_HOST"].removeprefix("unix://")
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as daemon, suppress(OSError):
+                daemon.connect(target)
+                daemon.sendall(b"POST /grpc HTTP/1.1\r\nHost: engine\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n")
+                answer = b""
+                while not answer.endswith(b"\r\n\r\n"):
+                    answer += daemon.recv(1)
+                ends = {daemon: self.request, self.request: daemon}
+                while data := (source := select.select(ends, [], [])[0][0]).recv(1 << 16):
+                    ends[source].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"tcp://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()

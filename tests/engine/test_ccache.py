@@ -1,0 +1,87 @@
+"""The ways in which hipcc and ccache can give a wrong binary with exit code 0, on the real compiler."""
+
+import re
+import uuid
+from pathlib import Path
+
+import pytest
+
+from support.projects import Project, package
+from support.repositories import write_files
+
+KERNEL = """
+#include <hip/hip_runtime.h>
+#ifdef __HIP_DEVICE_COMPILE__
+#include "device_only.h"
+#else
+#define NAME on_host
+#endif
+extern "C" __attribute__((device, used)) int NAME() {{ return 0; }}
+extern "C" __attribute__((global)) void kernel_{unique}() {{}}
+"""
+SCRIPT = """
+flags='-c kernel.hip'
+hipcc $flags -o no-arch.o
+HCC_AMDGPU_TARGET= HIPCC_COMPILE_FLAGS_APPEND=--offload-arch=$GPU_ARCHS ccache hipcc $flags -DA -o arch-in-variable.o
+CCACHE_DEPEND=1 hipcc $flags -DB -MD -o depend-mode.o
+HIP_CLANG_LAUNCHER=ccache hipcc $flags -DC --offload-compress -o launcher.o
+for object in *.o; do
+  echo "holds $object:" $(grep -ao 'marker_[a-z]*' $object | sort -u) \
+    $($HIP_CLANG_PATH/llvm-objdump --offloading $object | grep -o 'amdhsa--gfx[0-9a-f]*' | sort -u)
+done
+touch $WHEELS/kernels-1.0-py3-none-any.whl
+"""
+
+
+@pytest.fixture(scope="module")
+def builds(starter_build, tmp_path_factory):
+    """Four builds in a row on one ccache. Each gives its counts, and what each object holds."""
+    project = Project(tmp_path_factory.mktemp("ccache"))
+    project.stack["toolchains"] = ["debian-forky"]
+    files = {"kernel.hip": KERNEL.format(unique=uuid.uuid4().hex)}
+    project.add("kernels", package("kernels") | files, build={"compiles": "gpu", "script": SCRIPT})
+
+    def build(arch, changes):
+        write_files(project.folder / "kernels", changes)
+        result = project("build", "--only=kernels", "--arch", arch).named("artefacts")["kernels"]
+        objects = re.findall(r"^holds (\S+)\.o: (.*)$", Path(result["log"]).read_text(), re.M)
+        return result["ccache"], {name: content.replace("amdhsa--", "").split() for name, content in objects}
+
+    return {
+        "first": build("gfx942", {"device_only.h": "#define NAME marker_old\n"}),
+        "other arch": build("gfx950", {}),
+        "device header changed": build("gfx950", {"device_only.h": "#define NAME marker_new\n"}),
+        "readme changed": build("gfx950", {"README": "new"}),
+    }
+
+
+def test_hipcc_with_no_arch_flag_builds_for_the_arch_asked_for(builds):
+    assert builds["first"][1]["no-arch"] == ["marker_old", "gfx942"]
+
+
+def test_an_arch_given_through_a_variable_does_not_hit_another_archs_object(builds):
+    assert builds["first"][1]["arch-in-variable"] == ["marker_old", "gfx942"]
+    assert builds["other arch"][1]["arch-in-variable"] == ["marker_old", "gfx950"]
+
+
+def test_a_header_that_only_the_device_includes_is_seen_even_if_depend_mode_is_asked_for(builds):
+    assert builds["device header changed"][1]["depend-mode"] == ["marker_new", "gfx950"]
+
+
+def test_every_compile_is_cached_also_with_hip_clang_launcher_and_compression(builds):
+    counts = [(counts["hits"], counts["misses"]) for counts, _ in builds.values()]
+    assert counts == [(0, 4), (0, 4), (0, 4), (4, 0)]
+
+
+def test_cmakes_hip_language_and_ninjas_hipcc_hit_on_a_rebuild(starter_build, project):
+    project.stack = {"extends": "starter", "archs": ["gfx950"]}
+    run = project("build", "--only=hip-cmake", "--only=hip-ninja", "--rebuild=hip-cmake", "--rebuild=hip-ninja")
+    results = run.named("artefacts")
+    assert results["hip-ninja"]["ccache"] == {"hits": 2, "misses": 0, "remote_errors": 0}
+    assert results["hip-cmake"]["ccache"]["hits"] >= 1  # CMake's own test compile lies in a new folder each time
+
+
+def test_hip_code_in_a_component_that_was_not_given_the_archs_is_refused(starter_build, project):
+    project.stack["toolchains"] = ["debian-forky"]
+    project.add("kernels", package("kernels") | {"kernel.hip": ""}, build={"script": "hipcc -c kernel.hip"})
+    assert "Set its build.compiles to gpu" in project("build", "--only=kernels", expect=1).stderr
