@@ -47,7 +47,7 @@ def command_lines():
             yield from ((page, line) for line in COMMAND.findall(code.replace("\\\n", " ")))
 
 
-@pytest.mark.parametrize("example", yaml_examples())
+@pytest.mark.parametrize("example", list(yaml_examples()))
 def test_a_yaml_example_can_be_planned(example):
     tree = reading.read_yaml(write(example))
     assert tree
