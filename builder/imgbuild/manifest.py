@@ -10,7 +10,7 @@ MANIFEST_PATH = "/opt/imgbuild/manifest.json"
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True)
+    model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True, defer_build=True)
 
 
 class ManifestComponent(_Record):

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Literal
 
-from imgbuild.engine import registry, store
 from imgbuild.errors import HostError, unknown
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan
@@ -26,6 +25,7 @@ class Decisions:
     by_name: dict[str, Decision] = field(default_factory=dict)  # the image's too
     local: set[str] = field(default_factory=set)
     in_store: set[str] = field(default_factory=set)
+    earlier: list[tuple[str, dict[str, str]]] = field(default_factory=list)  # what the engine has: names and inputs
     trouble: HostError | None = None  # why the engine or the store could not be asked
 
 
@@ -34,15 +34,11 @@ def decide(plan: Plan, shared_store: str | None, *, rebuild: Collection[str] = (
     for name in set(rebuild) - artefacts.keys():
         raise unknown("artefact", name, artefacts, place="--rebuild")
     decisions = Decisions()
-    stored: list[store.Stored] = []
-    try:
-        stored = store.local_artefacts()
-        present = {found.reference for found in stored}
-        decisions.local = {name for name, one in artefacts.items() if store.local_reference(name, one.key) in present}
-        if shared_store:
-            decisions.in_store = _in_store(shared_store, [one for one in plan.artefacts.values() if one.locked])
-    except HostError as error:
-        decisions.trouble = error
+    if plan.artefacts["toolchain"].locked:  # otherwise no key is final, and there is nothing to look for
+        try:
+            _look_in_stores(plan, shared_store, decisions)
+        except HostError as error:
+            decisions.trouble = error
 
     forced = set(rebuild)
     for name, artefact in artefacts.items():
@@ -61,24 +57,32 @@ def decide(plan: Plan, shared_store: str | None, *, rebuild: Collection[str] = (
         elif decisions.trouble:
             action, reason = "unknown", decisions.trouble.cause
         else:
-            reason = _what_changed(artefact, stored)
+            reason = _what_changed(artefact, [inputs for other, inputs in decisions.earlier if other == name])
         decisions.by_name[name] = Decision(name, artefact.key, action, reason)
     return decisions
 
 
-def _in_store(shared_store: str, artefacts: list[Artefact]) -> set[str]:
-    references = [store.remote_reference(shared_store, artefact.name, artefact.key) for artefact in artefacts]
-    with ThreadPoolExecutor(8) as pool:
-        digests = list(pool.map(registry.digest_of, references))
-    return {artefact.name for artefact, digest in zip(artefacts, digests, strict=True) if digest}
+def _look_in_stores(plan: Plan, shared_store: str | None, decisions: Decisions) -> None:
+    from imgbuild.engine import registry, store  # the Docker SDK takes a tenth of a second to import
+
+    stored = store.local_artefacts()
+    decisions.earlier = [(found.name, found.inputs) for found in stored]
+    present = {(found.name, found.key) for found in stored}
+    decisions.local = {one.name for one in (*plan.artefacts.values(), plan.image) if (one.name, one.key) in present}
+    if shared_store:
+        locked = [one for one in plan.artefacts.values() if one.locked]
+        with ThreadPoolExecutor(8) as pool:
+            found = pool.map(
+                lambda one: registry.digest_of(store.remote_reference(shared_store, one.name, one.key)), locked
+            )
+            decisions.in_store = {one.name for one, digest in zip(locked, found, strict=True) if digest}
 
 
-def _what_changed(artefact: Artefact, stored: list[store.Stored]) -> str:
+def _what_changed(artefact: Artefact, earlier: list[dict[str, str]]) -> str:
     """Compared with the most alike of its earlier builds."""
     differences = [
-        [name for name in artefact.inputs | earlier.inputs if artefact.inputs.get(name) != earlier.inputs.get(name)]
-        for earlier in stored
-        if earlier.name == artefact.name
+        [name for name in artefact.inputs | inputs if artefact.inputs.get(name) != inputs.get(name)]
+        for inputs in earlier
     ]
     changed = min(differences, key=len, default=None)
     return f"{', '.join(changed)} changed" if changed else "not built yet"

@@ -12,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from imgbuild.errors import UsageError
+from imgbuild.files import DOCKERFILES, SHIPPED_MATRIX
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
@@ -92,7 +93,9 @@ def _events(path: Path, source: str) -> Iterator[Any]:
     """The parser's own errors quote the line, which may hold a password, so none is chained."""
     line = 1
     try:
-        for event in YAML(typ="base", pure=True).parse(source):
+        # libyaml is several times faster but knows only YAML 1.1, so it reads only imgbuild's own files.
+        is_shipped = path == SHIPPED_MATRIX or path.is_relative_to(DOCKERFILES)
+        for event in YAML(typ="base", pure=not is_shipped).parse(source):
             line = event.end_mark.line + 1
             yield event
     except MarkedYAMLError as error:

@@ -9,14 +9,13 @@ from imgbuild.credentials import holds_credentials
 from imgbuild.documents.reading import Text, place_of, read_yaml, texts_in
 from imgbuild.documents.validating import Model, validate
 from imgbuild.errors import UsageError, unknown
-from imgbuild.files import DOCKERFILES, SHIPPED
+from imgbuild.files import DOCKERFILES, SHIPPED_MATRIX
 from imgbuild.matrix.layers import has_source, overlay, overlay_component, with_normal_names
 from imgbuild.matrix.schema import SCHEMA, Layer, MatrixFile
 from imgbuild.matrix.values import CREDENTIALS_REFUSED, normal_name
 
 MAX_EXTENDS = 100
 
-_SHIPPED_MATRIX = SHIPPED / "matrix.yaml"
 _LOCK_NAME = "imgbuild.lock"
 _KINDS = ("stacks", "toolchains", "components")
 
@@ -35,7 +34,7 @@ class Definitions:
             file = Path("matrix.yaml")
         self.lock_path = (file.parent if file else Path()) / _LOCK_NAME
         self._files = [_shipped_matrix()]
-        if file and os.path.realpath(file) != os.path.realpath(_SHIPPED_MATRIX):
+        if file and os.path.realpath(file) != os.path.realpath(SHIPPED_MATRIX):
             self._files.append(_read_matrix(file))
         self.own_stacks = list(self._files[-1].get("stacks") or {})
         self._names = {kind: self._find_names(kind) for kind in _KINDS}
@@ -133,7 +132,7 @@ def _read_shipped(path: Path) -> Layer:
 
 @cache
 def _shipped_matrix() -> Layer:
-    return _read_matrix(_SHIPPED_MATRIX)
+    return _read_matrix(SHIPPED_MATRIX)
 
 
 def _read_matrix(path: Path) -> Layer:

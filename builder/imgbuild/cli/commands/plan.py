@@ -24,7 +24,7 @@ def command(**given: Any) -> None:
     for cell in options.cells_of(given, definitions):
         plan = make_plan(locks.look_up(cell))
         decisions = decide(plan, site.store, rebuild=[normal_name(name) for name in given["rebuild"]])
-        if decisions.trouble and plan.artefacts["toolchain"].locked:
+        if decisions.trouble:
             output.warn(decisions.trouble.cause)
         *artefacts, assembly = decisions.by_name.values()
         reports.append(
