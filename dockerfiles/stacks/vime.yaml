@@ -12,8 +12,9 @@ components:
   mbridge:
     git: https://github.com/ISEEKYAN/mbridge.git
     no_deps: true
-  transformer-engine:
-    build: {env: {NVTE_FUSED_ATTN: "0"}}  # it trains with flash-attn
+  transformer-engine:  # without its fused attention and what only that needs: vime trains with flash-attn
+    inputs: null
+    build: {apt: null, env: {NVTE_FUSED_ATTN: "0"}}
 pip: [fastapi==0.136.3, flash-linear-attention==0.4.2, scipy<1.16, starlette==1.2.1]
 overrides:
   numpy: {version: "<2", reason: "vime's Megatron needs numpy 1, though vLLM's opencv asks for 2"}
