@@ -1,0 +1,139 @@
+"""The probes' flags and the stacks' edits, against the published releases nearest to the pinned commits."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+from urllib.parse import urljoin
+
+import pytest
+import requests
+from uv import find_uv_bin
+
+from imgbuild.engine.containers import copy_in, execute, running
+from imgbuild.lock.uv import index_url
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.selection import Choice, select
+from imgbuild.settings import Site
+from imgbuild.smoke.probes import megatron_grpo, primus_pretrain, torchtune_lora
+from support.cli import REPOSITORY
+
+pytestmark = pytest.mark.extended
+
+# Lets a parser be imported without the __init__.py files above it, which would load torch and much else.
+BARE = """
+import json, sys, types
+def bare(*names):
+    for name in names:
+        sys.modules[name] = module = types.ModuleType(name)
+        module.__path__ = [name.replace(".", "/")]
+"""
+TORCHTITAN = """
+bare("torchtitan", "torchtitan.config")
+from torchtitan.config.manager import ConfigManager
+config = ConfigManager().parse_args(sys.argv[1:])
+print(json.dumps([config.training.steps, config.metrics.log_freq]))
+"""
+TORCHTUNE = """
+from unittest.mock import Mock
+bare("torchtune", "torchtune.config", "torchtune.utils")
+sys.modules["torchtune.utils._logging"] = Mock()
+from omegaconf import OmegaConf
+from torchtune.config import _parse
+given = _parse.TuneRecipeArgumentParser().parse_known_args(sys.argv[1:])
+print(json.dumps(OmegaConf.to_container(_parse._merge_yaml_and_cli_args(*given), resolve=True)))
+"""
+MEGATRON = """
+import argparse
+bare("megatron.training")
+from megatron.training.arguments import add_megatron_arguments
+known, unknown = add_megatron_arguments(argparse.ArgumentParser(allow_abbrev=False)).parse_known_args(sys.argv[1:])
+print(json.dumps([known.attention_backend.name, known.gradient_accumulation_fusion, unknown]))
+"""
+
+
+def install(folder, package, *helpers):
+    uv = [find_uv_bin(), "pip", "install", "-q", "-p", sys.executable, "--target", folder]
+    subprocess.run([*uv, "--no-deps", "--python-version=3.12", package], check=True)
+    if helpers:
+        subprocess.run([*uv, *helpers], check=True)
+    return folder
+
+
+def parse(folder, program, arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", BARE + program, *arguments], cwd=folder, capture_output=True, text=True
+    )
+    return done.stderr if done.returncode else json.loads(done.stdout.splitlines()[-1])
+
+
+def assert_edits_fit(stack, component, read):
+    edits = select(Definitions(REPOSITORY / "matrix.yaml"), Choice(stack)).components[component].patches
+    assert edits
+    for patch in edits:
+        text = read(patch.edit)
+        assert text.count(patch.find) == patch.count, patch.edit
+        if patch.edit.endswith(".py"):
+            ast.parse(text.replace(patch.find, patch.replace))
+
+
+def test_torchtitan_takes_its_flags(tmp_path):
+    install(tmp_path, "torchtitan==0.2.0", "tyro")
+    flags = primus_pretrain.JOBS["torchtitan"].flags
+    its_own = re.sub(r"--(model.n_layers|training.mock_data) \S+", "", flags)  # these two are Primus's
+    assert parse(tmp_path, TORCHTITAN, its_own.split()) == [primus_pretrain.STEPS, 1]
+    assert "Unrecognized" in parse(tmp_path, TORCHTITAN, ["--training.step-count", "3"])
+
+
+def test_torchtune_takes_its_overrides(tmp_path):
+    install(tmp_path, "torchtune==0.6.1", "omegaconf")
+    recipe = ["--config", f"recipes/configs/{torchtune_lora.CONFIG}.yaml"]
+    overrides = torchtune_lora.overrides(Path("/model"), Path("/job"))
+    before, after = parse(tmp_path, TORCHTUNE, recipe), parse(tmp_path, TORCHTUNE, recipe + overrides)
+    assert after["metric_logger"] == {"_component_": "torchtune.training.metric_logging.StdoutLogger"}
+    assert after["checkpointer"]["output_dir"] == "/job/output"
+    # It accepts any key, so a misspelt one shows only as a new key.
+    sections = [name for name, value in after.items() if isinstance(value, dict)]
+    new = {f"{name}.{key}" for name in sections for key in after[name].keys() - before[name].keys()}
+    assert new | (after.keys() - before.keys()) == {"dataset.source", "dataset.data_files"}
+
+
+def test_megatron_takes_its_flags(tmp_path, starter_image):
+    """In the starter image, because this parser needs torch."""
+    install(tmp_path, "megatron-core==0.18.0")
+    of_primus = primus_pretrain.JOBS["megatron"].flags.replace("_", "-")
+    flags = f"{megatron_grpo.MODEL_FLAGS} {megatron_grpo.OPTIMIZER_FLAGS} {of_primus} --misspelt".split()
+    with running(starter_image) as container:
+        copy_in(container, {"/tmp/site": tmp_path})
+        done = execute(container, ["python", "-c", BARE + MEGATRON, *flags], workdir="/tmp/site")
+    assert done.exit_code == 0, done.stderr
+    assert json.loads(done.stdout.splitlines()[-1]) == ["flash", False, ["--misspelt"]]
+
+
+@pytest.mark.parametrize(("stack", "version"), [("verl-rocm7.14", "0.5.15"), ("miles", "0.5.16")])
+def test_sglang_has_the_options_and_the_text_to_edit(tmp_path, stack, version):
+    """Its parser needs most of its dependencies, so the options are read from the class that it makes them of."""
+    install(tmp_path, f"sglang=={version}")
+    module = ast.parse((tmp_path / "sglang/srt/server_args.py").read_text())
+    [options] = [node for node in module.body if getattr(node, "name", "") == "ServerArgs"]
+    fields = {node.target.id.replace("_", "-") for node in options.body if isinstance(node, ast.AnnAssign)}
+    passed = re.findall(r"--sglang-(\S+)", megatron_grpo.JOBS["miles"].flags)
+    assert passed
+    assert {*passed, "enable-memory-saver", "attention-backend"} <= fields
+    assert_edits_fit(stack, "sglang", lambda path: (tmp_path / path.removeprefix("python/")).read_text())
+
+
+def test_verl_has_the_text_to_edit(tmp_path):
+    install(tmp_path, "verl==0.9.0")
+    assert_edits_fit("verl-rocm7.14", "verl", lambda path: (tmp_path / path).read_text())
+
+
+def test_vllm_has_the_text_to_edit(tmp_path):
+    page = f"{index_url(Site()).rstrip('/')}/vllm/"
+    link = re.search(r'href="([^"]*vllm-0\.22\.1\.tar\.gz)', requests.get(page, timeout=60).text)[1]
+    (tmp_path / "sdist").write_bytes(requests.get(urljoin(page, link), timeout=300).content)
+    with tarfile.open(tmp_path / "sdist") as sdist:
+        assert_edits_fit("verl-rocm7.14", "vllm", lambda path: sdist.extractfile(f"vllm-0.22.1/{path}").read().decode())
