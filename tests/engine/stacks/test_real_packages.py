@@ -47,7 +47,10 @@ given = _parse.TuneRecipeArgumentParser().parse_known_args(sys.argv[1:])
 print(json.dumps(OmegaConf.to_container(_parse._merge_yaml_and_cli_args(*given), resolve=True)))
 """
 MEGATRON = """
-import argparse
+import argparse, torch._dynamo
+from unittest.mock import MagicMock
+# It imports triton, for kernels that its parser does not use.
+sys.modules["triton"] = sys.modules["triton.language"] = MagicMock(__version__="3.6.0")
 bare("megatron.training")
 from megatron.training.arguments import add_megatron_arguments
 known, unknown = add_megatron_arguments(argparse.ArgumentParser(allow_abbrev=False)).parse_known_args(sys.argv[1:])
