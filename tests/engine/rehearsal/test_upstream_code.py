@@ -46,13 +46,18 @@ COPY --chmod=755 <<'EOF' /opt/rocm/bin/hipcc
 #!/bin/sh
 exec /usr/bin/hipcc "$@"
 EOF
+# AMD's prints the bare number.
+COPY --chmod=755 <<'EOF' /opt/rocm/bin/hipconfig
+#!/bin/sh
+/usr/bin/hipconfig "$@" | sed 's/^HIP version: //'
+EOF
 COPY <<'EOF' /usr/lib/python3/dist-packages/torch/share/cmake/Torch/TorchConfig.cmake
 set(HIP_FOUND TRUE)
 add_library(torch INTERFACE IMPORTED)
 target_compile_definitions(torch INTERFACE USE_ROCM __HIP_PLATFORM_AMD__)
 EOF
 RUN rm -r /opt/build-tools && cd /opt/rocm && mkdir .info lib && echo 7.0.2 >.info/version \\
- && ln -s /usr/bin/hipconfig bin/ && ln -s /usr/lib/x86_64-linux-gnu/libamdhip64.so lib/ \\
+ && ln -s /usr/lib/x86_64-linux-gnu/libamdhip64.so lib/ \\
  && cd /usr/lib/python3/dist-packages/torch && echo "hip = '6.4.43484'" >>version.py \\
  && sed -i 's/torch.cuda._is_compiled() and torch.version.hip/torch.version.hip/' utils/cpp_extension.py
 ENV PATH=/opt/rocm/bin:$PATH
