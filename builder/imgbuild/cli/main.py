@@ -17,7 +17,7 @@ from imgbuild.errors import FailedError, HostError, ImgbuildError, UsageError, u
 # pipeline inside their functions, which keeps --help and completion quick.
 _COMMANDS = (
     *("build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit", "explain", "doctor", "run"),
-    *("pull", "push", "promote", "diff"),
+    *("pull", "push", "promote", "diff", "ci"),
 )
 _INTERRUPTED = 130
 

@@ -1,0 +1,119 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "23 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: nightly
+  cancel-in-progress: false
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  sources:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          fetch-run: "false"
+      - run: imgbuild check --all --online
+
+  cells:
+    permissions:
+      contents: read
+      packages: write
+    uses: ./.github/workflows/cells.yml
+    with:
+      channel: nightly
+    secrets:
+      REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+
+  tested:
+    needs: cells
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    outputs:
+      jobs: ${{ steps.list.outputs.jobs }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - id: list
+        run: |
+          jobs=$(imgbuild ci jobs run promote)
+          echo "jobs=$jobs" >>"$GITHUB_OUTPUT"
+
+  promote:
+    name: promote ${{ matrix.id }}
+    needs: tested
+    if: ${{ !cancelled() && needs.tested.result == 'success' && needs.tested.outputs.jobs != '[]' }}
+    permissions:
+      contents: read
+      packages: write
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.tested.outputs.jobs) }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    env:
+      ID: ${{ matrix.id }}
+      IMAGE: ${{ matrix.image }}
+      NO_GPU: ${{ !matrix.gpu_runner && 'the nightly has no runner with this GPU' || '' }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          registry: ${{ vars.REGISTRY }}
+          user: ${{ vars.REGISTRY_USER }}
+          password: ${{ secrets.REGISTRY_PASSWORD }}
+      - run: imgbuild promote "$IMAGE" --to "nightly-$ID" ${NO_GPU:+--override "$NO_GPU"} --json >"reports/$ID.promote.json"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: run-promote-${{ matrix.id }}
+          path: reports
+          overwrite: true
+
+  summary:
+    needs: promote
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: imgbuild ci summary run >>"$GITHUB_STEP_SUMMARY"
+
+  propose:
+    needs: summary
+    if: ${{ !cancelled() && needs.summary.result == 'success' }}
+    permissions:
+      contents: write
+      pull-requests: write
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    env:
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/setup
+      - run: imgbuild ci summary run >run/summary.md
+      - run: .github/propose-lock run/imgbuild.lock run/summary.md
