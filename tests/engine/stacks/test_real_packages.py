@@ -47,11 +47,15 @@ given = _parse.TuneRecipeArgumentParser().parse_known_args(sys.argv[1:])
 print(json.dumps(OmegaConf.to_container(_parse._merge_yaml_and_cli_args(*given), resolve=True)))
 """
 MEGATRON = """
-import argparse, torch._dynamo
+import argparse, torch._inductor.runtime.triton_compat
 from unittest.mock import MagicMock
-# It imports triton, for kernels that its parser does not use.
+# It imports triton, for kernels that its parser does not use. torch has already looked for it.
 sys.modules["triton"] = sys.modules["triton.language"] = MagicMock(__version__="3.6.0")
 bare("megatron.training")
+sys.modules["megatron.training.utils"] = MagicMock()
+# Python 3.14 no longer takes the `type` that it gives to a switch.
+switch = argparse.BooleanOptionalAction
+argparse.BooleanOptionalAction = lambda type=None, **settings: switch(**settings)
 from megatron.training.arguments import add_megatron_arguments
 known, unknown = add_megatron_arguments(argparse.ArgumentParser(allow_abbrev=False)).parse_known_args(sys.argv[1:])
 print(json.dumps([known.attention_backend.name, known.gradient_accumulation_fusion, unknown]))
