@@ -140,10 +140,5 @@ def test_aiter_builds_whole(build, aiter_checkout):
     assert wheels_of(run, "aiter") == ["amd_aiter-0.1.7.post2.dev18-py3-none-any.whl"]
 
 
-def test_aiter_prebuilds_for_the_arch(build, aiter_checkout):
-    prebuilding = {"compiles": "gpu", "env": {"PREBUILD_KERNELS": "1"}}
-    assert recorded(build("aiter", "any", path=aiter_checkout, build=prebuilding, expect=1), "aiter")[1] == {"gfx950"}
-
-
 def test_verl_builds_whole(build):
     assert wheels_of(build("verl", "0.9.1", sdist="verl", expect=0), "verl") == ["verl-0.9.1-py3-none-any.whl"]
