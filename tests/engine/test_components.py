@@ -98,3 +98,11 @@ def test_the_whole_log_is_kept_when_a_step_prints_50_mb_before_its_error(project
     assert len(run.stderr) < 10_000
     log = Path(run.named("artefacts")["loud"]["log"]).read_text()
     assert log.partition("This is all of it:\n")[2].count("line ") == 3_400_000
+
+
+def test_a_base_that_only_another_engine_had_is_not_replaced_by_its_namesake(project, tag):
+    docker("tag", "debian:forky", tag)
+    project.toolchain |= {"pins": project.toolchain["pins"] | {"base": tag}, "env": {"NEW": uuid.uuid4().hex}}
+    project("lock")
+    docker("rmi", tag)
+    assert "imgbuild lock --update base" in project("build", expect=3).stderr

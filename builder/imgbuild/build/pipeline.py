@@ -138,7 +138,7 @@ class Pipeline:
         self.outcome.assembly = None if options.only else results[plan.image.name]
 
         to_build = [artefact for artefact in needed if results[artefact.name].action in ("build", "unknown")]
-        preflight.raise_together(self._missing_hosts(plan, to_build))
+        preflight.raise_together(preflight.missing_base(plan, to_build) or self._missing_hosts(plan, to_build))
         sharing = Sharing(site.store, not (site.store_read_only or decisions.trouble), self._watcher)
         local = local_builder()
         compilers = self._compilers(sharing) or [local]

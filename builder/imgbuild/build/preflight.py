@@ -38,6 +38,15 @@ def missing_hosts(plan: Plan, artefacts: Iterable[Artefact], site: Site) -> list
     return [unreachable(silent)] if silent else []
 
 
+def missing_base(plan: Plan, artefacts: Iterable[Artefact]) -> list[HostError]:
+    """A registry's image of the same name would be other bytes under the same key."""
+    base = plan.resolution.base
+    if base and base.local and any(artefact.name == "toolchain" for artefact in artefacts) and not find_image(base.pin):
+        remedy = "Load it into this engine, or run `imgbuild lock --update base`."
+        return [HostError(f"the locked base {base.pin} is in no registry, and not in this engine", remedy=remedy)]
+    return []
+
+
 def hosts_for_locking(locker: Locker) -> list[HostError]:
     """The hosts that resolving needs, besides the base's registry: the engine may have the base itself."""
     urls = set()
