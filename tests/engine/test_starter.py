@@ -89,10 +89,11 @@ def test_installed_outside_the_checkout_it_builds_the_same_starter(starter_build
         package = f"imgbuild @ git+{copy.as_uri()}"
     uv("venv", "--python", sys.executable, "venv")
     uv("pip", "install", "--python", "venv", package)
-    flags = ["--arch=gfx950", "--no-smoke", "--json", "-t", tag]
+    flags = ["--arch=gfx950", "--rebuild=hip-ninja", "--no-smoke", "--json", "-t", tag]
     program = ["env", "-u", "PYTHONPATH", tmp_path / "venv/bin/imgbuild"]
     run = imgbuild("build", "starter", *flags, cwd=tmp_path, program=program)
-    assert run.json["image_id"] == starter_build[1].json["image_id"]
+    assert built(run) == ["hip-ninja"]
+    assert run.json["assembly"]["key"] == starter_build[1].json["assembly"]["key"]
 
 
 @pytest.mark.extended

@@ -123,7 +123,7 @@ def test_vllm_configures_and_compiles_for_the_arch(build, web):
 
 @pytest.fixture(scope="module")
 def aiter_checkout(tmp_path_factory):
-    """Its sdist keeps under aiter_meta/ what its setup.py looks for at the top."""
+    """Its sdist keeps under aiter_meta/ what its setup.py looks for both there and at the top."""
     folder, site = tmp_path_factory.mktemp("aiter"), load_site({})
     want = IndexWant(package="amd-aiter", specifier="==0.1.7.post2.dev18", python="3.14", sdist=True)
     download(find_on_index(want, site, place="")[0], folder / "sdist", site, place="")
@@ -131,13 +131,18 @@ def aiter_checkout(tmp_path_factory):
         tar.extractall(folder, filter="data")
     [source] = folder.glob("amd_aiter-*")
     for part in list((source / "aiter_meta").iterdir()):
-        shutil.move(part, source)
+        shutil.copytree(part, source / part.name)
     return str(source)
 
 
 def test_aiter_builds_whole(build, aiter_checkout):
     run = build("aiter", "any", path=aiter_checkout, expect=0)
     assert wheels_of(run, "aiter") == ["amd_aiter-0.1.7.post2.dev18-py3-none-any.whl"]
+
+
+def test_aiters_own_builder_compiles_for_the_arch(build, aiter_checkout):
+    prebuilding = {"compiles": "gpu", "env": {"PREBUILD_KERNELS": "1"}}
+    assert recorded(build("aiter", "any", path=aiter_checkout, build=prebuilding, expect=1), "aiter")[1] == {"gfx950"}
 
 
 def test_verl_builds_whole(build):

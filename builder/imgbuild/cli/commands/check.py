@@ -33,4 +33,5 @@ def command(**given: Any) -> None:
         checks += [replace(check, name=prefix + check.name) for check in found]
     output.document["checks"] = checks
     output.checks_table([check for check in checks if check.status != "pass" or not given["every"]])
-    output.raise_on_failure(checks, remedy="A rule that does not apply to you can be waived: --waive RULE")
+    remedy = "" if given["online"] else "A rule that does not apply to you can be waived: --waive RULE"
+    output.raise_on_failure(checks, remedy=remedy)
