@@ -11,6 +11,8 @@ on:
     secrets:
       REGISTRY_PASSWORD:
         required: false
+      REMOTE_CCACHE:
+        required: false
 
 defaults:
   run:
@@ -81,6 +83,7 @@ jobs:
       stage: components
     secrets:
       REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+      REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
 
   images:
     needs: [plan, components]

@@ -38,6 +38,7 @@ jobs:
       channel: nightly
     secrets:
       REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+      REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
 
   tested:
     needs: cells

@@ -25,6 +25,7 @@ jobs:
       channel: release
     secrets:
       REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+      REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
 
   tested:
     needs: cells

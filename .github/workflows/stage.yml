@@ -10,6 +10,8 @@ on:
     secrets:
       REGISTRY_PASSWORD:
         required: false
+      REMOTE_CCACHE:
+        required: false
 
 defaults:
   run:
@@ -68,6 +70,8 @@ jobs:
 
       - name: Build the artefact
         if: matrix.artefact
+        env:
+          IMGBUILD_REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
         run: >-
           imgbuild build "$STACK" --toolchain "$TOOLCHAIN" --arch "$ARCH" --lock run/imgbuild.lock --locked
           --only "$ARTEFACT" --json >"reports/$ID.build.json"

@@ -94,6 +94,13 @@ class Site(Model):
             found |= {"http_proxy": self.proxy, "https_proxy": self.proxy}
         return {spelling: value for name, value in found.items() if value for spelling in (name, name.upper())}
 
+    def proxies_for(self, url: str) -> dict[str, str]:
+        """As requests takes them: by scheme, and none for a host in no_proxy."""
+        from requests.utils import should_bypass_proxies
+
+        proxies = {name.removesuffix("_proxy"): value for name, value in self.proxies().items() if name.islower()}
+        return {} if should_bypass_proxies(url, no_proxy=proxies.pop("no", None)) else proxies
+
     def git_rewrites(self) -> list[tuple[str, str]]:
         return [(f"url.{mirror}.insteadOf", prefix) for prefix, mirror in self.mirrors.items() if "://" in prefix]
 

@@ -57,7 +57,10 @@ def fetch_git(args: argparse.Namespace) -> None:
 def authorised(url: str) -> urllib.request.Request:
     parts = urlsplit(url)
     userinfo, _, host = parts.netloc.rpartition("@")
-    request = urllib.request.Request(parts._replace(netloc=host, fragment="").geturl())
+    # Some CDNs refuse urllib's own agent.
+    request = urllib.request.Request(
+        parts._replace(netloc=host, fragment="").geturl(), headers={"User-Agent": "imgbuild"}
+    )
     login = unquote(userinfo)
     if not login and "NETRC" in os.environ:
         user, _, password = netrc.netrc(os.environ["NETRC"]).hosts.get(parts.hostname or "", ("", "", ""))

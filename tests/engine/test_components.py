@@ -32,6 +32,9 @@ def test_a_change_rebuilds_one_component_and_replaces_its_layer(project, tag):
     assert second.named("artefacts")["one"]["ccache"]["hits"] == 1
     assert len(set(layers(tag)) - set(before)) == 2  # the component's and the manifest's
 
+    project("build", "--only=two", "--rebuild=two")
+    assert project("plan").json["assembly"]["action"] == "build"  # the stored image holds the old wheel
+
     text = imgbuild("build", "mine", "-t", tag, "--no-smoke", cwd=project.folder).stdout
     assert [line.split()[:2] for line in text.splitlines() if line.startswith("one")] == [["one", "reused"]]
     assert f"{tag}  " in text
@@ -105,4 +108,4 @@ def test_a_base_that_only_another_engine_had_is_not_replaced_by_its_namesake(pro
     project.toolchain |= {"pins": project.toolchain["pins"] | {"base": tag}, "env": {"NEW": uuid.uuid4().hex}}
     project("lock")
     docker("rmi", tag)
-    assert "imgbuild lock --update base" in project("build", expect=3).stderr
+    assert "imgbuild lock mine --toolchain small --arch gfx950 --update base" in project("build", expect=3).stderr

@@ -90,7 +90,7 @@ def test_a_store_in_trouble_is_a_warning_and_not_a_missing_key(project, web, fau
     store = f"{web.url.removeprefix('http://')}/store"
     project.add("one", package("one", code="shared by the cases"))
     run = project("build", "--only=one", "--store", store)
-    assert re.search(f"warning: the store is not usable.*({named})", run.stderr), run.stderr
+    assert re.search(f"warning: the store cannot be read.*({named})", run.stderr), run.stderr
     project.add("one")
     assert actions(project("plan", "--store", store))["one"] == "unknown"
 
@@ -119,6 +119,7 @@ def test_prune_frees_what_no_stack_uses_and_nothing_else(project, store, old_eng
     docker("tag", old, "kept/by-user:1", env=old_engine.env)
     before = images()
 
+    imgbuild("prune", "--lock=absent", cwd=project.folder, env=old_engine.env, expect=2)
     listed = imgbuild("prune", "--dry-run", "--json", cwd=project.folder, env=old_engine.env).json["removed"]
     assert images() == before
     imgbuild("prune", cwd=project.folder, env=old_engine.env)

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from imgbuild.engine.registry import RegistryError
+from imgbuild.lock import reach
 from imgbuild.lock.uv import index_url
 from imgbuild.settings import Site
 from support.cli import IMGBUILD, imgbuild
@@ -44,9 +46,15 @@ def test_missing_buildx_is_named_with_its_remedy(project, web, tmp_path, no_engi
 
 
 def test_a_host_that_accepts_and_never_answers_is_given_up_on(monkeypatch):
-    from imgbuild.lock import reach
-
     monkeypatch.setattr(reach, "_DEADLINE_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         host = f"127.0.0.1:{mute.getsockname()[1]}"
         assert list(reach.silent_hosts([f"http://{host}/source.git"], [], Site())) == [host]
+
+
+@pytest.mark.parametrize(
+    ("answer", "busy"),
+    [("toomanyrequests: ", True), ("unexpected status: 503 Service Unavailable", True), ("no such host", False)],
+)
+def test_a_busy_registry_is_told_from_one_out_of_reach(answer, busy):
+    assert RegistryError("look up", "debian:forky", answer).busy == busy

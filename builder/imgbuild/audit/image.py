@@ -21,7 +21,7 @@ from imgbuild.audit.policy import POLICY_FILE
 from imgbuild.audit.report import Report, Size, counted, some
 from imgbuild.audit.survey import Survey, surveyed
 from imgbuild.checks import Check, failures
-from imgbuild.engine.client import engine_errors, require_image
+from imgbuild.engine.client import history_of, require_image
 from imgbuild.files import cache_dir, write_atomically
 
 if TYPE_CHECKING:
@@ -80,11 +80,9 @@ def _audit(survey: Survey, archs: Sequence[str], layers: list[Size]) -> Report:
 
 
 def _layers(image: "Image") -> list[Size]:
-    with engine_errors("list an image's layers"):
-        steps = image.history()
     return [
         Size(" ".join(step["CreatedBy"].split())[:_STEP_WIDTH] or step["Comment"], step["Size"])
-        for step in reversed(steps)
+        for step in reversed(history_of(image))
         if step["Size"] > 0
     ]
 

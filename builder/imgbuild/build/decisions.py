@@ -26,6 +26,7 @@ class Decisions:
     local: set[str] = field(default_factory=set)
     in_store: set[str] = field(default_factory=set)
     earlier: list[tuple[str, dict[str, str]]] = field(default_factory=list)  # what the engine has: names and inputs
+    outdated: set[str] = field(default_factory=set)  # layered on an artefact that is rebuilt under the same key
     trouble: HostError | None = None  # why the engine or the store could not be asked
 
 
@@ -45,6 +46,7 @@ def decide(plan: Plan, shared_store: str | None, *, rebuild: Collection[str] = (
         # What is layered on a rebuilt artefact would keep its old bytes. A component's wheels keep none.
         if artefact.build is None and forced & set(artefact.needs):
             forced.add(name)
+            decisions.outdated.add(name)
         action: Action = "build"
         if name in forced:
             reason = "a rebuild was asked for"

@@ -17,7 +17,8 @@ from imgbuild.build.watcher import Watcher
 from imgbuild.checks import Check, failures
 from imgbuild.engine import store
 from imgbuild.engine.buildx import Builder, Buildx, find_builder, local_builder
-from imgbuild.engine.client import require_image
+from imgbuild.engine.client import require_image, size_of
+from imgbuild.engine.registry import RegistryError
 from imgbuild.errors import FailedError, HostError, UsageError, unknown
 from imgbuild.files import new_log_folder
 from imgbuild.lock.images import is_stale
@@ -92,14 +93,14 @@ class Pipeline:
         for name in set(self._options.only) - plan.artefacts.keys():
             raise unknown("artefact", name, plan.artefacts, place="--only")
         if self._options.locked and resolution.missing:
-            raise _not_locked(resolution.missing, self._locks)
+            raise _not_locked(resolution.missing, self._locks, self._cell)
         if self._options.smoke and self._options.smoke.require_gpu:
             require_gpu(self._cell.archs)
 
         lacking = preflight.missing_tools()
         stale = not lacking and resolution.base is not None and is_stale(resolution.base)
         if stale and self._options.locked:
-            raise _not_locked(["base"], self._locks)
+            raise _not_locked(["base"], self._locks, self._cell, "--update base")
         if lacking or resolution.missing:
             unlocked = [one for one in (*plan.artefacts.values(), plan.image) if not one.locked]
             lacking += self._missing_hosts(plan, unlocked)
@@ -129,7 +130,7 @@ class Pipeline:
         site, options = self._site, self._options
         decisions = decide(plan, site.store, rebuild=options.rebuild)
         if decisions.trouble:
-            self._watcher.warn(f"the store is not usable, so this run goes without it: {decisions.trouble.cause}")
+            self._watcher.warn(f"the store cannot be read, so nothing is pulled from it: {decisions.trouble.cause}")
         results = {name: Result(**asdict(decision)) for name, decision in decisions.by_name.items()}
         needed = _needed(plan, decisions, options.only)
         for name in results.keys() - {artefact.name for artefact in needed}:
@@ -139,9 +140,14 @@ class Pipeline:
 
         to_build = [artefact for artefact in needed if results[artefact.name].action in ("build", "unknown")]
         preflight.raise_together(preflight.missing_base(plan, to_build) or self._missing_hosts(plan, to_build))
-        sharing = Sharing(site.store, not (site.store_read_only or decisions.trouble), self._watcher)
+        # Some registries refuse a look-up until the first push has made the repository.
+        refused = isinstance(decisions.trouble, RegistryError) and decisions.trouble.refused
+        writable = not site.store_read_only and (refused or not decisions.trouble)
+        sharing = Sharing(site.store, writable, self._watcher)
         local = local_builder()
         compilers = self._compilers(sharing) or [local]
+        for name in decisions.outdated:
+            store.remove(store.local_reference(name, decisions.by_name[name].key))
         with self._context(plan, needed=any(results[one.name].action != "reuse" for one in needed)) as context:
             maker = Maker(plan, site, context, self._logs(), self._watcher, Buildx(), options.rebuild)
             Schedule(maker, decisions, sharing, local, compilers).run(needed, results)
@@ -176,7 +182,7 @@ class Pipeline:
     def _test_and_tag(self, plan: Plan) -> None:
         outcome = self.outcome
         image = require_image(store.local_reference(plan.image.name, plan.image.key))
-        outcome.image_id, outcome.size = str(image.id), sum(step["Size"] for step in image.history())
+        outcome.image_id, outcome.size = str(image.id), size_of(image)
         self._watcher.state("audit", "running")
         outcome.checks += audit_image(outcome.image_id).checks
         self._watcher.state("audit", "done", finished=True)
@@ -209,5 +215,6 @@ def _needed(plan: Plan, decisions: Decisions, only: tuple[str, ...]) -> list[Art
     return [artefact for artefact in ordered if artefact.name in wanted]
 
 
-def _not_locked(slots: list[str], locks: Locks) -> FailedError:
-    return FailedError(f"not locked: {', '.join(slots)}", place=str(locks.path), remedy="Run `imgbuild lock`.")
+def _not_locked(slots: list[str], locks: Locks, cell: Cell, *flags: str) -> FailedError:
+    command = " ".join(["imgbuild lock", cell.arguments, *flags])
+    return FailedError(f"not locked: {', '.join(slots)}", place=str(locks.path), remedy=f"Run `{command}`.")

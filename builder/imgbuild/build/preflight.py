@@ -42,7 +42,7 @@ def missing_base(plan: Plan, artefacts: Iterable[Artefact]) -> list[HostError]:
     """A registry's image of the same name would be other bytes under the same key."""
     base = plan.resolution.base
     if base and base.local and any(artefact.name == "toolchain" for artefact in artefacts) and not find_image(base.pin):
-        remedy = "Load it into this engine, or run `imgbuild lock --update base`."
+        remedy = f"Load it into this engine, or run `imgbuild lock {plan.resolution.cell.arguments} --update base`."
         return [HostError(f"the locked base {base.pin} is in no registry, and not in this engine", remedy=remedy)]
     return []
 

@@ -12,6 +12,12 @@ from imgbuild.plan.plan import make_plan
 
 def unused_artefacts(definitions: Definitions) -> list[store.Stored]:
     """A stack uses its artefacts for every list of archs that has been built, not only for its own."""
+    if not definitions.lock_path.exists():
+        raise UsageError(
+            "there is no such lock, so every artefact would look unused",
+            place=str(definitions.lock_path),
+            remedy="Run it where you build, or pass -f or --lock.",
+        )
     stored = store.local_artefacts()
     built_for = {tuple(found.inputs["archs"].split()) for found in stored if found.inputs.get("archs", "any") != "any"}
     locks = Locks(definitions.lock_path)

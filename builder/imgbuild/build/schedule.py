@@ -75,6 +75,8 @@ class Schedule:
                 with self._timed(result, "pulling"):
                     if not self._sharing.pull(artefact):
                         result.action, result.reason = "build", "the store's copy could not be used"
+                        for need in set(artefact.needs) - self._present.keys() - self._decisions.local:
+                            self._sharing.collect(self._maker.plan.artefacts[need])
             if result.action in ("build", "unknown"):
                 result.action = "build"
                 self._build(artefact, result)

@@ -45,6 +45,12 @@ def _complete_archs(_context: click.Context, _parameter: click.Parameter, typed:
 file_option = click.option(
     "-f", "--file", type=click.Path(path_type=Path), help="The matrix. Default: ./matrix.yaml, else the shipped one."
 )
+lock_option = click.option(
+    "--lock",
+    "lock_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Default: imgbuild.lock beside the matrix.",
+)
 arch_option = click.option(
     "--arch",
     "archs",
@@ -59,12 +65,7 @@ stack_options = together(
     click.option("--toolchain", shell_complete=_completing("toolchains"), help="Default: the stack's first."),
     arch_option,
     click.option("--set", "pins", multiple=True, metavar="PIN=VALUE", help="Change a pin for this run."),
-    click.option(
-        "--lock",
-        "lock_path",
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="Default: imgbuild.lock beside the matrix.",
-    ),
+    lock_option,
     click.option("--max-jobs", type=click.IntRange(1), metavar="N", help="The most compile jobs at once."),
     click.option("--build-arg", "build_args", multiple=True, metavar="NAME=VALUE", help="As for verl's Dockerfile."),
 )

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from imgbuild.engine.client import release_of
@@ -125,10 +126,8 @@ class Buildx:
 
 
 def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, str]]:
-    # Should imgbuild be killed outright, its build must not compile on for hours.
-    tether = ["setpriv", "--pdeathsig", "TERM"] if shutil.which("setpriv") else []
     provenance = f"--provenance={'mode=max' if request.provenance else 'false'}"
-    command = [*tether, *builder.command, "build", "--progress=rawjson", provenance, "--platform=linux/amd64"]
+    command = [*_tether(), *builder.command, "build", "--progress=rawjson", provenance, "--platform=linux/amd64"]
     command += [f"--target={request.target}", f"--network={request.network}"]
     command += [f"--build-arg={name}={value}" for name, value in request.args.items()]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
@@ -146,6 +145,14 @@ def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, s
             environment[variable := f"IMGBUILD_SECRET_{name.upper()}"] = secret
             command.append(f"--secret=id={name},env={variable}")
     return [*command, str(request.context)], environment
+
+
+@cache
+def _tether() -> tuple[str, ...]:
+    """Should imgbuild be killed outright, its build must not compile on for hours. An old setpriv cannot do this."""
+    tether = ("setpriv", "--pdeathsig", "TERM")
+    works = shutil.which("setpriv") and subprocess.run([*tether, "true"], capture_output=True).returncode == 0
+    return tether if works else ()
 
 
 def _docker(*args: str) -> subprocess.CompletedProcess[str]:

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import docker
 import requests
+from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.images import Image
 
@@ -24,10 +26,14 @@ _CALL_SECONDS = 1800
 @cache
 def connect() -> docker.DockerClient:
     try:
-        client = docker.from_env(timeout=_CONNECT_SECONDS)
+        client = docker.from_env(timeout=_CONNECT_SECONDS, use_ssh_client=True)
     except (DockerException, requests.RequestException) as error:
+        if "paramiko" in str(error):
+            raise HostError(
+                "an ssh:// engine needs paramiko", remedy="Install imgbuild with its `ssh` extra."
+            ) from error
         raise HostError(
-            f"no Docker engine answers at {os.environ.get('DOCKER_HOST', 'the default address')}",
+            f"no Docker engine answers at {os.environ.get('DOCKER_HOST', 'the address of the current context')}",
             remedy="Start Docker and check that you may use its socket, or point DOCKER_HOST at an engine. "
             'In a checkout, eval "$(scripts/engine start)" starts a private one.',
         ) from error
@@ -57,6 +63,8 @@ def engine_errors(doing: str) -> Iterator[None]:
     except APIError as error:
         raise HostError(f"the engine refused to {doing}: {error.explanation}") from error
     except (DockerException, requests.RequestException) as error:
+        if isinstance(error.__cause__, StoreError):
+            raise HostError(f"cannot {doing}: {error}", remedy="Check `credsStore` in Docker's config.json.") from error
         raise HostError(
             f"lost the engine while trying to {doing}", remedy="Start Docker again, then repeat the command."
         ) from error
@@ -77,6 +85,23 @@ def find_image(reference: str) -> Image | None:
 def layers_digest(image: Image) -> str:
     """Unlike the image's ID, the same in both of Docker's image stores."""
     return "sha256:" + hashlib.sha256(" ".join(image.attrs["RootFS"]["Layers"]).encode()).hexdigest()
+
+
+def history_of(image: Image) -> list[dict[str, Any]]:
+    """The newest step first."""
+    with engine_errors("list an image's layers"):
+        return [dict(step) for step in image.history()]
+
+
+def size_of(image: Image) -> int:
+    """Unpacked."""
+    return sum(step["Size"] for step in history_of(image))
+
+
+def keeps_provenance() -> bool:
+    """Docker's classic image store has no place for it."""
+    with engine_errors("describe itself"):
+        return "io.containerd.snapshotter" in str(connect().info().get("DriverStatus"))
 
 
 def require_image(reference: str) -> Image:

@@ -3,6 +3,7 @@
 import hashlib
 import ipaddress
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,14 @@ _MANIFEST_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
 )
 _API_HOSTS = {"docker.io": "registry-1.docker.io"}
-_RETRY = Retry(total=2, other=0, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504), raise_on_status=False)
+_RETRY = Retry(
+    total=2,
+    other=0,
+    backoff_factor=0.5,
+    status_forcelist=(429, 500, 502, 503, 504),
+    raise_on_status=False,
+    respect_retry_after_header=False,  # it may ask for hours
+)
 _SECONDS = 60
 
 
@@ -85,6 +93,15 @@ class Repository:
                 return self.image_config(found)
         return dict(self.blob(manifest["config"]).json()) if "config" in manifest else {}
 
+    def ensure_exists(self) -> None:
+        """Some registries answer 401, not 404, for a repository that nothing has been pushed to."""
+        try:
+            self.manifest("latest")
+        except RegistryError as error:
+            if not error.refused:
+                raise
+            self._request("POST", "blobs/uploads/")
+
     def put_manifest(self, tag: str, manifest: Content) -> None:
         self._request("PUT", f"manifests/{tag}", headers={"Content-Type": manifest.media_type}, data=manifest.data)
 
@@ -130,14 +147,13 @@ class Repository:
 
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
         dockers = Path("/etc/docker/certs.d", urlsplit(url).netloc, "ca.crt")
-        trusted = dockers if dockers.is_file() else self._site.ca_bundle
-        proxy = None if _is_loopback(url) else self._site.proxy
+        trusted = dockers if os.access(dockers, os.R_OK) else self._site.ca_bundle
         return self._session.request(
             method,
             url,
             timeout=_SECONDS,
             verify=str(trusted or "") or True,
-            proxies={"all": proxy} if proxy else None,
+            proxies={} if _is_loopback(url) else self._site.proxies_for(url),
             **options,
         )
 

@@ -16,6 +16,7 @@ Progress = Callable[[dict[str, Any]], None]
 _ATTEMPTS = 3
 _MISSING = re.compile(r"manifest unknown|name unknown|not found", re.I)
 _REFUSED = re.compile(r"unauthorized|denied|forbidden|no basic auth|authoriz|not allowed|\b40[135] ", re.I)
+_BUSY = re.compile(r"toomanyrequests|\b(429|50[234]) [A-Z]")
 _PERMANENT = re.compile(r"no such host|no space left|certificate|connection refused", re.I)
 
 
@@ -23,6 +24,7 @@ class RegistryError(HostError):
     def __init__(self, doing: str, reference: str, answer: str) -> None:
         self.refused = bool(_REFUSED.search(answer))
         self.missing = bool(_MISSING.search(answer))
+        self.busy = bool(_BUSY.search(answer))
         self.transient = not (self.refused or self.missing or _PERMANENT.search(answer))
         host = registry_of(reference)
         remedy = f"Log in with `docker login {host}`." if self.refused else f"Check the name, and that {host} is up."

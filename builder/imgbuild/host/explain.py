@@ -48,11 +48,6 @@ class Finding:
     text: str  # the line without its colours and prefixes
 
 
-def explain_lines(lines: Iterable[str]) -> list[Finding]:
-    """The first line of each fault, root cause first. A line may come with or without its newline."""
-    return _explain(line.removesuffix("\n").encode(errors="replace") + b"\n" for line in lines)
-
-
 def explain_file(path: Path) -> list[Finding]:
     try:
         with path.open("rb") as stream:

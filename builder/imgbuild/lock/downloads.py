@@ -23,15 +23,13 @@ def open_url(url: str, site: Site, *, timeout: float = 60, follow: bool = True) 
     """A streamed GET through the site's mirror, proxy, CA bundle and credentials."""
     url = site.mirrored(url)
     with requests.Session() as session:
-        proxies = {name.removesuffix("_proxy"): value for name, value in site.proxies().items() if name.islower()}
-        direct = requests.utils.should_bypass_proxies(url, no_proxy=proxies.pop("no", None))
         return session.get(
             url,
             stream=True,
             timeout=timeout,
             allow_redirects=follow,
             auth=site.login(url),
-            proxies={} if direct else proxies,
+            proxies=site.proxies_for(url),
             verify=str(site.ca_bundle) if site.ca_bundle else True,
             headers={"Accept-Encoding": "identity"},
         )

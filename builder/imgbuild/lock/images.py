@@ -25,6 +25,8 @@ def resolve_image(want: ImageWant, site: Site, *, place: str) -> ImageEntry:
     try:
         digest, trouble = registry.digest_of(remote), None
     except HostError as error:
+        if isinstance(error, registry.RegistryError) and error.busy:
+            raise  # it has the image; the engine's copy may be old, and nobody else's
         digest, trouble = None, error
     local = find_image(want.reference) if digest is None else None
     if digest:

@@ -45,8 +45,7 @@ class Locks:
         for section in self._sections(cell, trials=True):
             yield from (entry for other, entry in section.items() if other.partition("@")[0] == name)
 
-    def record(self, resolution: Resolution) -> bool:
-        """Whether the user's lock changed."""
+    def record(self, resolution: Resolution) -> None:
         from filelock import FileLock
 
         cell = resolution.cell
@@ -55,11 +54,9 @@ class Locks:
         with FileLock(self._trial_path.with_suffix(".flock")):
             lock = read_lock(path)
             section = _still_wanted(lock.get(cell.label, {}), resolution) | resolution.entries
-            if lock.get(cell.label) == section:
-                return False
-            write_lock(path, lock | {cell.label: section})
+            if lock.get(cell.label) != section:
+                write_lock(path, lock | {cell.label: section})
         self._own = read_lock(self.path)
-        return path == self.path
 
     def _sections(self, cell: Cell, *, trials: bool) -> list[Section]:
         """The cell's own first, then its ancestors', then the rest, so that stacks share what they can."""
@@ -69,6 +66,9 @@ class Locks:
 
 
 def _still_wanted(section: Section, resolution: Resolution) -> Section:
-    """Entries for other archs stay, and so do those whose turn has not come."""
+    """Entries for other archs stay, and so do those whose turn has not come. One request has one answer."""
+    latest = {entry.request: entry for entry in resolution.entries.values()}
     wanted = {slot.partition("@")[0] for slot in (*resolution.sources, *resolution.closure_slots())}
-    return {slot: entry for slot, entry in section.items() if slot.partition("@")[0] in wanted}
+    return {
+        slot: latest.get(entry.request, entry) for slot, entry in section.items() if slot.partition("@")[0] in wanted
+    }

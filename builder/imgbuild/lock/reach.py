@@ -76,6 +76,6 @@ def _ask_registry(reference: str) -> str | None:
         registry.digest_of(reference)
     except registry.RegistryError as error:
         return None if error.refused else f"the engine cannot reach it, for {reference}"
-    except HostError:
-        return f"there is no engine to ask it for {reference}"
+    except HostError as error:
+        return f"not asked for {reference}: {error.cause}"
     return None

@@ -1,6 +1,7 @@
 """Calls uv's resolver, for the image's Python and with the site's settings."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from imgbuild.settings import Site
 
 _PLATFORM = "x86_64-manylinux_2_35"  # Ubuntu 22.04, the oldest base that ROCm 7 supports
 _OWN_PYTHON = ("--python", sys.executable, "--no-python-downloads")
+_RESOLVER_SETTING = re.compile(r"UV_(?!CACHE_DIR|HTTP_|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|KEYRING|INDEX_\w+_)")
 _NETWORK_TROUBLE = ("Failed to fetch", "error sending request", "401 Unauthorized", "403 Forbidden")
 
 
@@ -90,7 +92,12 @@ class Resolver:
     def _environment(self) -> dict[str, str]:
         files = {"SSL_CERT_FILE": self._site.ca_bundle, "NETRC": self._site.netrc}
         chosen = {name: str(path) for name, path in files.items() if path}
-        return {**os.environ, **self._site.proxies(), **chosen, "UV_DEFAULT_INDEX": index_url(self._site)}
+        # The host's own uv settings must not shape a lock that the image's uv will install without them.
+        inherited = {name: value for name, value in os.environ.items() if not _RESOLVER_SETTING.match(name)}
+        (self.folder / "uv").mkdir(exist_ok=True)
+        (self.folder / "uv/uv.toml").touch()
+        inherited |= dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"), str(self.folder))
+        return {**inherited, **self._site.proxies(), **chosen, "UV_DEFAULT_INDEX": index_url(self._site)}
 
     @staticmethod
     def _failure(message: str, place: str) -> HostError | FailedError:
@@ -103,7 +110,8 @@ class Resolver:
         return FailedError(
             f"the Python packages do not resolve\n{message}",
             place=place,
-            remedy="Change a pin or the stack's `cutoff`, or settle the conflict with `overrides` or `leave_out`.",
+            remedy="Change a pin or the stack's `cutoff`, or settle the conflict with `overrides` or `leave_out`. "
+            "On an index that publishes no upload times, a `cutoff` hides everything.",
         )
 
 

@@ -143,6 +143,11 @@ def inputs_of(cell: Cell, name: str) -> Iterator[tuple[str, str, GitWant | UrlWa
                     yield input_name, f"{slot}@{arch}", UrlWant(url=fill(source.url, {"arch": arch}))
         elif source.url:
             yield input_name, slot, UrlWant(url=source.url)
+        elif source.component and source.component in cell.built:
+            # The component's own slot, so that the two cannot be at different commits of a branch.
+            own = _own_source(cell, source.component, cell.built[source.component])
+            assert isinstance(own, GitWant)
+            yield input_name, source.component, own
         elif source.component and (repository := cell.everything[source.component].git):
             yield input_name, slot, GitWant(repository=repository, pin=cell.pins[source.component], submodules=())
 

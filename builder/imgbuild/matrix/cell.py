@@ -32,6 +32,11 @@ class Cell:
         return f"{self.name}/{self.toolchain_name}"
 
     @property
+    def arguments(self) -> str:
+        """What names this cell to a command."""
+        return f"{self.name} --toolchain {self.toolchain_name} --arch {','.join(self.archs)}"
+
+    @property
     def built(self) -> dict[str, Component]:
         return {name: component for name, component in self.components.items() if component.is_built}
 

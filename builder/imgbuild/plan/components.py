@@ -12,8 +12,11 @@ from imgbuild.matrix.component import Build
 from imgbuild.matrix.layers import fill
 from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest
 from imgbuild.plan.packages import packages_of
-from imgbuild.plan.rendering import render
+from imgbuild.plan.rendering import render, without_comments
 from imgbuild.plan.sources import Fetch, fetch_of
+
+# A key covers the rendered steps, but not where the source comes from or how many jobs compile it.
+_ANY_SOURCE = Fetch((), "", locked=True, urls=())
 
 
 def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
@@ -41,39 +44,54 @@ def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, t
     origin = (
         source.identity if source else folder_digest(component.path) if component.path else component.toolchain_path
     )
-    steps = [build.model_dump(include={"apt", "env", "folder", "script"}), steps_digest("compile.py", "launcher.sh")]
-    script = build.script
-    if component.tree:
-        keep = ["python", "-B", "/steps/tree.py", component.tree, resolution.cell.distribution(name), version or ""]
-        script = f"(\n{script.rstrip()}\n)\n{shlex.join(keep)}" if script else shlex.join(keep)
-        steps += [keep, steps_digest("tree.py")]
+    steps = ["compile.py", "launcher.sh", *(["tree.py"] if component.tree else [])]
+    keyed_stages = _stages(resolution, name, source and _ANY_SOURCE, [], "${version}", memory_per_job=0)
     return Artefact(
         name=name,
         inputs={
             "commit" if component.git else "source": f"{origin} {version}" if version else str(origin),
             "patches": digest([patches, steps_digest("patch.py")]) if patches else "none",
             "inputs": digest([(input_name, fetch.identity) for input_name, fetch in inputs]),
-            "build steps": digest(steps),
+            "build steps": digest([without_comments(keyed_stages), steps_digest(*steps)]),
             "build requirements": packages.identity,
             "archs": " ".join(archs) or "any",
             "toolchain": toolchain.key,
         },
-        stages=render(
-            "component",
-            name=name,
-            component=component,
-            source=source,
-            inputs=inputs,
-            archs=archs,
-            script=script,
-            env=_environment(build, archs, version),
-        ),
+        stages=_stages(resolution, name, source, inputs, version, memory_per_job=build.memory_per_job),
         target=f"wheels-{name}",
         locked=tools.locked and packages.locked and all(fetch.locked for fetch in fetches),
         needs=(tools.name,),
         files=files,
         downloads_from=(*([BASE_APT] if build.apt else []), *packages.urls, *(u for f in fetches for u in f.urls)),
         build=build,
+    )
+
+
+def _stages(
+    resolution: Resolution,
+    name: str,
+    source: Fetch | None,
+    inputs: list[tuple[str, Fetch]],
+    version: str | None,
+    *,
+    memory_per_job: float,
+) -> str:
+    cell = resolution.cell
+    component = cell.components[name]
+    archs, script = cell.archs if component.build.compiles == "gpu" else (), component.build.script
+    if component.tree:
+        keep = shlex.join(["python", "-B", "/steps/tree.py", component.tree, cell.distribution(name), version or ""])
+        script = f"(\n{script.rstrip()}\n)\n{keep}" if script else keep
+    return render(
+        "component",
+        name=name,
+        component=component,
+        source=source,
+        inputs=inputs,
+        archs=archs,
+        script=script,
+        memory_per_job=memory_per_job,
+        env=_environment(component.build, archs, version),
     )
 
 

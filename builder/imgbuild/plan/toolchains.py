@@ -65,7 +65,9 @@ def runtime_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact | 
         inputs={
             "toolchain": toolchain.key,
             "archs": " ".join(cell.archs),
-            "set-up": digest([cell.toolchain.kernel_folders, steps_digest("prune.py")]),
+            "set-up": digest(
+                [without_comments(render("runtime", toolchain=cell.toolchain, archs=[])), steps_digest("prune.py")]
+            ),
         },
         stages=stages,
         target="runtime",

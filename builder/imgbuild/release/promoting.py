@@ -35,7 +35,9 @@ def weigh_evidence(published: Published) -> list[Check]:
             checks.append(Check(f"{arch}: smoke", "not-run", f"there is no result from a {arch} GPU"))
             continue
         found = {check.name: check for check in results.checks}
-        checks.append(Check(f"{arch}: smoke", "pass", f"ran on a {arch} GPU"))
+        failed = ", ".join(check.name for check in failures(results.checks))
+        outcome = f"failed {failed}" if failed else f"ran on a {arch} GPU"
+        checks.append(Check(f"{arch}: smoke", "fail" if failed else "pass", outcome))
         for name in contents.manifest.required_checks:
             check = found.get(name, Check(name, "not-run", "the smoke run has no such check"))
             checks.append(Check(f"{arch}: {name}", check.status, check.detail))

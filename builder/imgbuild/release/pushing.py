@@ -12,7 +12,8 @@ from imgbuild.checks import Check, failures
 from imgbuild.digests import digest
 from imgbuild.engine import containers, registry, store
 from imgbuild.engine.buildx import Buildx, Request, local_builder
-from imgbuild.engine.client import connect, engine_errors, require_image
+from imgbuild.engine.client import history_of, keeps_provenance, require_image, size_of
+from imgbuild.engine.distribution import Repository
 from imgbuild.engine.progress import Event
 from imgbuild.errors import FailedError, UsageError
 from imgbuild.files import DOCKERFILES
@@ -20,7 +21,7 @@ from imgbuild.release.evidence import Published, find_published, require_publish
 from imgbuild.release.naming import oci_labels, release_tag
 from imgbuild.release.records import Contents, Results, SmokeResults
 from imgbuild.release.sbom import sbom
-from imgbuild.release.snapshots import environment_of, size_of
+from imgbuild.release.snapshots import environment_of
 from imgbuild.settings import Site
 
 
@@ -51,6 +52,7 @@ def push_image(
     smoke = [_smoke_results(path, image) for path in smoke_reports]
     tag = release_tag(manifest, digest(json.loads(inputs)))
     reference = f"{repository}:{tag}"
+    Repository(reference, site).ensure_exists()
     earlier = find_published(reference, site)
     audit = _passed_audit(earlier) or audit_image(name).checks
     if earlier is None:
@@ -99,13 +101,16 @@ def _upload(image: Image, reference: str, labels: Mapping[str, str], progress: r
     names = [*image.tags, *(image.attrs.get("RepoDigests") or ())]
     if not names:
         raise UsageError(f"{image.id} has no name", remedy="Give it one with `docker tag`.")
+    # An image built on top of ours inherits its manifest and key. Ours ends with LABEL, ENTRYPOINT and CMD.
+    if not history_of(image)[2]["CreatedBy"].startswith("LABEL imgbuild.stack="):
+        raise UsageError(f"{names[0]} was changed after `imgbuild build`", remedy="Use `docker push` for it.")
     request = Request(
         DOCKERFILES / "label",
         "labelled",
         reference,
         args={"IMAGE": names[0]},
         labels=labels,
-        provenance=_keeps_provenance(),
+        provenance=keeps_provenance(),
     )
     events: list[Event] = []
     if not Buildx().build(local_builder(), request, events.append):
@@ -114,12 +119,6 @@ def _upload(image: Image, reference: str, labels: Mapping[str, str], progress: r
         registry.push(reference, reference, progress)
     finally:
         store.remove(reference)
-
-
-def _keeps_provenance() -> bool:
-    """Docker's classic image store has no place for it."""
-    with engine_errors("describe itself"):
-        return "io.containerd.snapshotter" in str(connect().info().get("DriverStatus"))
 
 
 def _has_provenance(published: Published) -> bool:

@@ -10,7 +10,7 @@ from docker.models.images import Image
 from packaging.utils import canonicalize_name
 
 from imgbuild.engine import containers
-from imgbuild.engine.client import engine_errors, find_image
+from imgbuild.engine.client import find_image, size_of
 from imgbuild.errors import HostError, UsageError
 from imgbuild.references import mirrored_reference
 from imgbuild.release.evidence import require_published
@@ -107,11 +107,6 @@ def _of_published(reference: str, site: Site) -> Snapshot:
 
 def environment_of(image: Image) -> dict[str, str]:
     return dict(assignment.partition("=")[::2] for assignment in image.attrs["Config"].get("Env") or ())
-
-
-def size_of(image: Image) -> int:
-    with engine_errors("list an image's layers"):
-        return sum(step["Size"] for step in image.history())
 
 
 def _installed(image: Image) -> dict[str, str]:

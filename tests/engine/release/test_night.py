@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from support.actions import WorkflowRun
-from support.cli import imgbuild
+from support.cli import REPOSITORY, imgbuild
 from support.projects import compiling, package
 from support.repositories import Repository
 from support.services import docker, second_engine
@@ -28,7 +28,8 @@ class Fork:
         project.pin("tracked", "main", git=self.upstream.url, build=compiling("cc -c kernel.c"))
         project.save()
         self.origin = Repository(web, "fork")
-        self.origin.commit({"matrix.yaml": (project.folder / "matrix.yaml").read_text()})
+        files = (project.folder / "matrix.yaml", REPOSITORY / ".gitignore")
+        self.origin.commit({file.name: file.read_text() for file in files})
         self.cell = f"mine-{'debian-forky' if base == 'starter' else 'small'}-gfx950"
         self.variables = {"REGISTRY": f"{registry}/{uuid.uuid4().hex[:8]}", "STACKS": "mine steady"}
         self.images = f"{self.variables['REGISTRY']}/images"

@@ -75,6 +75,7 @@ def test_other_bytes_with_the_same_key_change_nothing(pushed, builds, repository
     docker("buildx", "build", "--tag", tag, "-", stdin=f"FROM {builds[0]['tag']}\nENV OTHER=1")
     again = imgbuild("push", tag, "--to", repository, "--json").json
     assert (again["digest"], again["uploaded"], again["attached"]) == (pushed["digest"], False, [])
+    assert "was changed after" in imgbuild("push", tag, "--to", f"{repository}-new", expect=2).stderr
 
 
 def test_the_results_of_another_image_are_refused(builds, repository):
@@ -88,9 +89,12 @@ def test_pull_refuses_a_release_that_lacks_the_arch_before_it_downloads(pushed):
 
 
 def test_promote_weighs_each_arch_and_records_an_override(pushed, builds, repository, tmp_path):
-    def add_stand_in(arch, status):
+    def add_stand_in(arch, status, *others):
         result = json.loads(builds[0]["smoke"].read_text())
-        result |= {"gpu_archs": [arch], "checks": [{"name": "imports", "status": status, "detail": "stand-in"}]}
+        result |= {
+            "gpu_archs": [arch],
+            "checks": [{"name": "imports", "status": status, "detail": "stand-in"}, *others],
+        }
         (tmp_path / "smoke.json").write_text(json.dumps(result))
         imgbuild("push", builds[0]["tag"], "--to", repository, "--smoke", tmp_path / "smoke.json")
 
@@ -100,6 +104,8 @@ def test_promote_weighs_each_arch_and_records_an_override(pushed, builds, reposi
 
     add_stand_in("gfx950", "pass")
     assert refusal() == "gfx942: smoke is not-run"
+    add_stand_in("gfx942", "pass", {"name": "not-required", "status": "fail", "detail": "stand-in"})
+    assert refusal() == "gfx942: smoke is fail"
     add_stand_in("gfx942", "not-run")
     assert refusal() == "gfx942: imports is not-run"
     assert find_published(f"{repository}:stable", Site()) is None

@@ -1,13 +1,14 @@
 """logs/ holds the output of real tools, named KIND.TOOL.log, with host names and local paths replaced."""
 
 import gzip
+import io
 import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from imgbuild.errors import UsageError
-from imgbuild.host.explain import explain_file, explain_lines
+from imgbuild.host.explain import explain_file, explain_stream
 from imgbuild.host.signatures import load_catalogue
 from support.cli import imgbuild
 
@@ -90,6 +91,11 @@ MESSAGES = {
         "ImportError: libcudart.so.12: cannot open shared object file: No such file or directory",
     ],
 }
+
+
+def explain_lines(lines):
+    content = "".join(line.removesuffix("\n") + "\n" for line in lines).encode(errors="replace")
+    return explain_stream(io.BufferedReader(io.BytesIO(content)), name="the log")
 
 
 def kinds(*lines):

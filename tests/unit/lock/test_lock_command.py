@@ -123,3 +123,33 @@ def test_check_online_tries_sources_and_patches_and_locks_nothing(run, stack, pr
     patch["count"] = 2
     assert statuses() == ["pass", "fail", "fail"]
     assert not (project.folder / "imgbuild.lock").exists()
+
+
+def test_an_input_that_is_another_component_moves_with_it(run, moved_on, project):
+    def key():
+        return run("plan").named("artefacts")["patched"]["key"]
+
+    project.add("patched", inputs={"thing": {"component": "thing"}})
+    run("lock")
+    before = key()
+    run("lock", "--update", "thing")
+    assert key() != before
+
+
+def test_an_update_reaches_the_slots_of_every_arch(run, stack, project, index, locked):
+    project.components["thing"]["requires"] = ["kernels-${arch}"]
+    index.satisfy(["kernels-gfx942", "kernels-gfx950"])
+    for arch in ("gfx942", "gfx950"):
+        run("lock", "--arch", arch)
+    index.add("wheel", "99.0")
+    run("lock", "--arch", "gfx942", "--update", "wheel")
+    run("lock", "--arch", "gfx942")
+    assert locked()["thing/build-requirements@gfx942"]["packages"]["wheel"]["version"] == "99.0"
+
+
+def test_the_hosts_own_uv_settings_do_not_reach_the_lock(run, stack, locked, tmp_path, monkeypatch):
+    write_files(tmp_path, {"uv/uv.toml": 'constraint-dependencies = ["needed>9"]', "limits.txt": "beside>9"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("UV_CONSTRAINT", str(tmp_path / "limits.txt"))
+    run("lock")
+    assert locked()["image/python"]["packages"].keys() == {"needed", "beside"}

@@ -51,7 +51,7 @@ KEYS = keys_of(plan_of(TREE, locked=True))
         ("stacks.parent.pins.archive", "1.1", {"archive"}),
         ("stacks.parent.pins.ready", "2.1", {"ready"}),
         ("stacks.parent.archs", ["gfx942"], {"kernels", "runtime"}),
-        ("components.kernels.submodules", [], {"kernels"}),
+        ("components.kernels.submodules", [], {"kernels", "local"}),
         ("components.kernels.inputs.headers.ref", "v2", {"kernels"}),
         ("components.kernels.patches.1.input", "headers/other.patch", {"kernels"}),
         ("components.kernels.patches.2.cherry_pick", "abc1234", {"kernels"}),
@@ -89,7 +89,7 @@ def test_a_submodules_commit_is_part_of_the_source():
     resolution = plan_of(TREE, locked=True).resolution
     other = {"third_party/ck": Submodule(repository="https://git.example.invalid/ck.git", commit="0" * 40)}
     resolution.entries["kernels"] = resolution.entries["kernels"].model_copy(update={"submodules": other})
-    assert moved(KEYS, keys_of(make_plan(resolution))) == {"kernels"}
+    assert moved(KEYS, keys_of(make_plan(resolution))) == {"kernels", "local"}  # its checkout is an input of local
 
 
 def test_files_count_by_content_and_mode_not_by_date(every_field):

@@ -12,6 +12,7 @@ from imgbuild.engine.registry import RegistryError
 from imgbuild.settings import Site
 
 LOGIN = base64.b64encode(b"user:secret").decode()
+UPLOADS = []
 
 
 class StandIn(BaseHTTPRequestHandler):
@@ -28,6 +29,11 @@ class StandIn(BaseHTTPRequestHandler):
         self.send_header("WWW-Authenticate", f'{wanted.split()[0]} realm="http://{self.headers["Host"]}/token"')
         self.end_headers()
         self.wfile.write(b'{"token": "granted"}' if allowed else b"")
+
+    def do_POST(self):
+        UPLOADS.append(self.path)
+        self.send_response(202)
+        self.end_headers()
 
     def log_message(self, *_):
         pass
@@ -52,3 +58,8 @@ def test_it_uses_dockers_login(host, scheme, tmp_path):
     assert repository.manifest("v1")
     with pytest.raises(RegistryError, match="missing or damaged"):
         repository.manifest("sha256:" + "0" * 64)
+
+
+def test_a_repository_that_cannot_be_read_yet_is_made(host):
+    Repository(f"{host}/new", Site()).ensure_exists()
+    assert UPLOADS == ["/v2/new/blobs/uploads/"]

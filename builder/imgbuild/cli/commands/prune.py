@@ -7,6 +7,7 @@ from imgbuild.cli import options, output
 
 @click.command("prune")
 @options.file_option
+@options.lock_option
 @click.option("--dry-run", is_flag=True, help="Only list them.")
 @output.json_option
 def command(dry_run: bool, **given: Any) -> None:
