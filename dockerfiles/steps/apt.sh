@@ -10,9 +10,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/sources.d" "$work/lists/partial" "$work/archives/partial"
 
-# Rewrites the URLs of its input. IMGBUILD_MIRRORS has a "FROM TO" on each line, the longest FROM first.
+# Rewrites the URLs of its input. IMGBUILD_REWRITES has a "FROM TO" on each line, the longest FROM first.
 mirrored() {
-  awk 'BEGIN { count = split(ENVIRON["IMGBUILD_MIRRORS"], pair, /[ \n]/) }
+  awk 'BEGIN { count = split(ENVIRON["IMGBUILD_REWRITES"], pair, /[ \n]/) }
     { for (word = 1; word <= NF; word++)
         for (i = 1; i < count; i += 2)
           if (index($word, pair[i]) == 1) { $word = pair[i + 1] substr($word, length(pair[i]) + 1); break }

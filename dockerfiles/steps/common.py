@@ -24,7 +24,7 @@ def output_of(*command: str | Path, cwd: Path | None = None) -> str:
 
 
 def mirrored(url: str) -> str:
-    for line in os.environ.get("IMGBUILD_MIRRORS", "").splitlines():
+    for line in os.environ.get("IMGBUILD_REWRITES", "").splitlines():
         prefix, mirror = line.split()
         if url.startswith(prefix):
             return mirror + url.removeprefix(prefix)

@@ -22,9 +22,9 @@ extern "C" __attribute__((global)) void kernel_{unique}() {{}}
 SCRIPT = """
 flags='-c kernel.hip'
 hipcc $flags -o no-arch.o
-HCC_AMDGPU_TARGET= HIPCC_COMPILE_FLAGS_APPEND=--offload-arch=$GPU_ARCHS ccache hipcc $flags -DA -o arch-in-variable.o
-CCACHE_DEPEND=1 hipcc $flags -DB -MD -o depend-mode.o
-HIP_CLANG_LAUNCHER=ccache hipcc $flags -DC --offload-compress -o launcher.o
+HCC_AMDGPU_TARGET= HIPCC_COMPILE_FLAGS_APPEND=--offload-arch=$GPU_ARCHS ccache hipcc $flags -DVARIABLE_CASE -o arch-in-variable.o
+CCACHE_DEPEND=1 hipcc $flags -DDEPEND_CASE -MD -o depend-mode.o
+HIP_CLANG_LAUNCHER=ccache hipcc $flags -DLAUNCHER_CASE --offload-compress -o launcher.o
 for object in *.o; do
   echo "holds $object:" $(grep -ao 'marker_[a-z]*' $object | sort -u) \
     $($HIP_CLANG_PATH/llvm-objdump --offloading $object | grep -o 'amdhsa--gfx[0-9a-f]*' | sort -u)

@@ -101,7 +101,7 @@ def test_a_compiler_killed_for_memory_is_tried_again_with_fewer_jobs(project, ga
 
 @pytest.fixture
 def on_old_engine(project, store, old_engine):
-    project("build", "--only=build-tools", "--store", store)
+    project("build", "--only=toolchain", "--only=build-tools", "--store", store)
     project("build", "--only=toolchain", "--only=build-tools", "--store", store, env=old_engine.env)
     return old_engine
 

@@ -111,7 +111,7 @@ def test_prune_frees_what_no_stack_uses_and_nothing_else(project, store, old_eng
     def key(run):
         return f"imgbuild-artefact:one-{run.named('artefacts')['one']['key']}"
 
-    project("build", "--only=build-tools", "--store", store)
+    project("build", "--only=toolchain", "--only=build-tools", "--store", store)
     project.add("one", build=compiling(compiles="gpu"))
     old = key(project("build", "--only=one", "--store", store, env=old_engine.env))
     project.add("one", build=compiling(compiles="gpu"))

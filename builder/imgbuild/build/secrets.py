@@ -28,7 +28,7 @@ def _site_variables(site: Site) -> dict[str, object]:
     return {
         **site.proxies(),
         **git_config_environment(site.git_rewrites()),
-        "IMGBUILD_MIRRORS": "\n".join(f"{old} {new}" for old, new in mirrors),
+        "IMGBUILD_REWRITES": "\n".join(f"{old} {new}" for old, new in mirrors),
         "IMGBUILD_APT_LOGINS": _apt_logins(site),
         "UV_DEFAULT_INDEX": index,
         "PIP_INDEX_URL": index,
