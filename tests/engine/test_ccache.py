@@ -21,8 +21,8 @@ extern "C" __attribute__((global)) void kernel_{unique}() {{}}
 """
 SCRIPT = """
 flags='-c kernel.hip'
-hipcc $flags -o no-arch.o
-HCC_AMDGPU_TARGET= HIPCC_COMPILE_FLAGS_APPEND=--offload-arch=$GPU_ARCHS ccache hipcc $flags -DVARIABLE_CASE -o arch-in-variable.o
+hipcc $flags -DNO_ARCH_CASE -o no-arch.o
+HCC_AMDGPU_TARGET= HIPCC_COMPILE_FLAGS_APPEND=--offload-arch=$GPU_ARCHS ccache hipcc $flags -o in-variable.o
 CCACHE_DEPEND=1 hipcc $flags -DDEPEND_CASE -MD -o depend-mode.o
 HIP_CLANG_LAUNCHER=ccache hipcc $flags -DLAUNCHER_CASE --offload-compress -o launcher.o
 for object in *.o; do
@@ -60,8 +60,8 @@ def test_hipcc_with_no_arch_flag_builds_for_the_arch_asked_for(builds):
 
 
 def test_an_arch_given_through_a_variable_does_not_hit_another_archs_object(builds):
-    assert builds["first"][1]["arch-in-variable"] == ["marker_old", "gfx942"]
-    assert builds["other arch"][1]["arch-in-variable"] == ["marker_old", "gfx950"]
+    assert builds["first"][1]["in-variable"] == ["marker_old", "gfx942"]
+    assert builds["other arch"][1]["in-variable"] == ["marker_old", "gfx950"]
 
 
 def test_a_header_that_only_the_device_includes_is_seen_even_if_depend_mode_is_asked_for(builds):
