@@ -86,7 +86,9 @@ def the_first_night_builds_pushes_and_proposes_its_lock(fork):
 
 
 def a_second_engine_pulls_the_same_digest(fork, engine, digest):
-    pulled = fork.pull(f"nightly-{fork.cell.removesuffix('-gfx950')}", env=engine.env).json
+    run = fork.pull(f"nightly-{fork.cell.removesuffix('-gfx950')}", env=engine.env)
+    assert ": pull complete" in run.stderr  # only an engine that lacks the layers has progress to show
+    pulled = run.json
     assert pulled["digest"] == digest
     assert f"{fork.images}@{digest}" in docker(
         "inspect", "--format", "{{.RepoDigests}}", pulled["image"], env=engine.env

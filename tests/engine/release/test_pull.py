@@ -32,13 +32,12 @@ def pulled(registry, mirror, tmp_path_factory):
     docker("rmi", REF)
 
 
-def test_it_gets_its_publishers_name_with_progress_and_warnings(pulled, registry):
+def test_it_gets_its_publishers_name_and_warnings(pulled, registry):
     assert pulled.json["image"] == REF
     assert docker("images", "--quiet", REF)
     assert not docker("images", "--quiet", f"{registry}/hub/{REF}")
     assert "deprecated; its successor is primus" in pulled.stderr
     assert "its digest is not the catalogue's" in pulled.stderr
-    assert ": pull complete" in pulled.stderr or ": already exists" in pulled.stderr
 
 
 def test_a_tag_that_the_mirror_lacks(pulled, mirror):
