@@ -85,7 +85,8 @@ def test_a_signal_in_mid_compile(project, gate, tag, sent, exit_code):
 
 
 def test_a_compiler_killed_for_memory_is_tried_again_with_fewer_jobs(project, gate):
-    hungry = "python -c \"print('int a[] = {', '1,' * 2_000_000, '};')\" >big.c"
+    unique = uuid.uuid4().hex  # or ccache would spare the compiler
+    hungry = f"python -c \"print('int v{unique}[] = {{', '1,' * 2_000_000, '}};')\" >big.c"
     project.add("held", build=compiling(f"{hungry}; {gate.script}; cc -fsyntax-only big.c", memory_per_job=0.1))
     with building(project, "--only=held", "--max-jobs=2") as process:
         gate.wait_for_step()
