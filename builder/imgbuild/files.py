@@ -14,7 +14,7 @@ DOCKERFILES = SHIPPED / "dockerfiles"
 
 
 def cache_dir() -> Path:
-    """Holds only what can be made again: clones, downloads, logs and reports."""
+    """Holds only what can be made again: clones, downloads, compiled templates, logs and reports."""
     if chosen := os.environ.get("IMGBUILD_CACHE_DIR"):
         return Path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgbuild"

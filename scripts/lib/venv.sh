@@ -7,7 +7,7 @@ use_venv() {
     echo "installing imgbuild into .venv" >&2
     [ -x .venv/bin/python ] || python3 -m venv .venv
     .venv/bin/python -m pip install --quiet --quiet uv
-    .venv/bin/uv pip install --quiet --python .venv --editable "$wanted"
+    .venv/bin/uv pip install --quiet --compile-bytecode --python .venv --editable "$wanted"
     echo "$wanted $(cksum <pyproject.toml)" >$stamp
   fi
   export PATH="$PWD/.venv/bin:$PATH"

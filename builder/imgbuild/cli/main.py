@@ -68,6 +68,7 @@ def main() -> NoReturn:
         args = [arg for arg in own if arg != "--debug"] + passed_on
         exit_code = cli.main(args, prog_name="imgbuild", standalone_mode=False)
         output.finish()
+        gc.freeze()  # or Python looks for garbage among them all as it exits
         sys.exit(exit_code)
     except (KeyboardInterrupt, click.Abort):
         output.fail(ImgbuildError("interrupted"))

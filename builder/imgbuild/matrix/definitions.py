@@ -96,18 +96,20 @@ class Definitions:
 
     def _refuse_stray_changes(self) -> None:
         """A patch under a misspelt name would otherwise be left out in silence."""
-        holders = [
-            layer
+        shipped = _shipped_files("components")
+        for name, place in self.names("components").items():
+            if not (name in shipped or has_source(self.component(name)) or self._is_pinned(name)):
+                error = unknown("component", name, shipped, place=place)
+                error.remedy += " A new component needs a pin in a stack."
+                raise error
+
+    def _is_pinned(self, component: str) -> bool:
+        return any(
+            component in (layer.get("pins") or {})
             for kind in ("stacks", "toolchains")
             for name in self.names(kind)
             for layer in self._layers(kind, name)
-        ]
-        pinned = {pin for layer in holders for pin in layer.get("pins") or {}}
-        for name, place in self.names("components").items():
-            if name not in pinned and name not in _shipped_files("components") and not has_source(self.component(name)):
-                error = unknown("component", name, {*_shipped_files("components")}, place=place)
-                error.remedy += " A new component needs a pin in a stack."
-                raise error
+        )
 
     def _layers(self, kind: str, name: str) -> list[Layer]:
         shipped = _shipped_files(kind).get(name)

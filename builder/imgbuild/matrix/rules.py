@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import DictLoader
 from jinja2.sandbox import SandboxedEnvironment
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -20,6 +20,7 @@ from imgbuild.documents.validating import Model, validate
 from imgbuild.errors import UsageError, unknown
 from imgbuild.files import DOCKERFILES
 from imgbuild.matrix.cell import Cell
+from imgbuild.templates import sandbox
 
 
 class Rule(Model):
@@ -80,9 +81,10 @@ def check_rules(cell: Cell, *, versions: Mapping[str, str], waive: tuple[str, ..
 def _judge(name: str, rule: Rule, facts: dict[str, Any], *, waived: bool) -> Check:
     if unknown_versions := [pin for pin in rule.about if pin not in facts["versions"]]:
         return Check(name, "not-run", f"the version of {unknown_versions[0]} is not known until it is locked")
-    if not (found := _render(rule.finds, facts)):
+    if not (found := _render(f"{name}.finds", facts)):
         return Check(name, "pass", "")
-    detail = f"{found} {rule.reason} {_render(rule.remedy, facts)} Source: {rule.source}"
+    remedy = _render(f"{name}.remedy", facts)
+    detail = f"{found} {rule.reason} {remedy} Source: {rule.source}"
     return Check(name, "warn", f"waived: {detail}") if waived else Check(name, rule.level, detail)
 
 
@@ -122,19 +124,16 @@ def _release(version: str) -> str:
 
 @cache
 def _jinja() -> SandboxedEnvironment:
-    environment = SandboxedEnvironment(undefined=StrictUndefined)
+    rules = _rulebook().rules.items()
+    texts = {f"{name}.{part}": getattr(rule, part) for name, rule in rules for part in ("finds", "remedy")}
+    environment = sandbox(DictLoader(texts))
     environment.tests["within"] = _within
     environment.filters |= {"extract": _extract, "release": _release}
     return environment
 
 
-@cache
-def _template(source: str) -> Template:
-    return _jinja().from_string(source)
-
-
-def _render(source: str, facts: dict[str, Any]) -> str:
-    return " ".join(_template(source).render(facts).split())
+def _render(template: str, facts: dict[str, Any]) -> str:
+    return " ".join(_jinja().get_template(template).render(facts).split())
 
 
 @cache

@@ -6,10 +6,11 @@ import shlex
 from functools import cache
 from typing import Any
 
-from jinja2 import FileSystemLoader, StrictUndefined
+from jinja2 import FileSystemLoader
 from jinja2.sandbox import SandboxedEnvironment
 
 from imgbuild.files import DOCKERFILES
+from imgbuild.templates import sandbox
 
 
 def render(template: str, **values: Any) -> str:
@@ -40,11 +41,6 @@ def _heredoc(text: str) -> str:
 
 @cache
 def _environment() -> SandboxedEnvironment:
-    environment = SandboxedEnvironment(
-        loader=FileSystemLoader(DOCKERFILES / "templates"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = sandbox(FileSystemLoader(DOCKERFILES / "templates"))
     environment.filters |= {"sh": _words, "literal": _literal, "heredoc": _heredoc, "json": json.dumps}
     return environment
