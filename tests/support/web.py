@@ -22,14 +22,19 @@ class Web(ThreadingHTTPServer):
         self.root = Path(root)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.agents = set()
         self.login = None  # (user, password) that every request must carry
         self.faults = {}  # a part of a path -> the HTTP statuses, DROP or CUT that its next requests get
+        self.fault_headers = {}
         self.redirects = {}  # a path -> a URL
         self.proxy_login = None  # with a (user, password) it answers only as a proxy, for any host
         self._tls = None
 
-    def use_tls(self, certificate):
-        """Serves HTTPS from now on, with a new self-signed certificate, which it writes to that file."""
+    def use_tls(self, certificate, *, mutual=False):
+        """Serves HTTPS from now on, with a new self-signed certificate, which it writes to that file.
+
+        With `mutual`, a client must show that same certificate.
+        """
         key = Path(certificate).with_suffix(".key")
         command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
         extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]
@@ -38,6 +43,9 @@ class Web(ThreadingHTTPServer):
         )
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(certificate, key)
+        if mutual:
+            self._tls.verify_mode = ssl.CERT_REQUIRED
+            self._tls.load_verify_locations(certificate)
         self.url = self.url.replace("http:", "https:")
 
     def finish_request(self, request, client_address):
@@ -54,6 +62,7 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append(self.path)
+        self.server.agents.add(self.headers["User-Agent"])
         self.path = re.sub(r"^http://[^/]+", "", self.path)
         if self._misbehaved():
             return
@@ -65,6 +74,11 @@ class _Handler(SimpleHTTPRequestHandler):
     def do_POST(self):
         self.do_GET()
 
+    def do_CONNECT(self):
+        """As a proxy it opens no tunnel, but notes where one was wanted."""
+        self.server.requests.append(self.path)
+        self._answer(403, {})
+
     def _misbehaved(self):
         if self._lacks("Proxy-Authorization", self.server.proxy_login):
             fault = 407
@@ -75,7 +89,8 @@ class _Handler(SimpleHTTPRequestHandler):
         if fault == CUT:
             self._answer(200, {"Content-Length": "1000"})
         elif fault and fault != DROP:
-            self._answer(fault, dict.fromkeys(("WWW-Authenticate", "Proxy-Authenticate"), 'Basic realm="test"'))
+            challenges = dict.fromkeys(("WWW-Authenticate", "Proxy-Authenticate"), 'Basic realm="test"')
+            self._answer(fault, challenges | self.server.fault_headers)
         return bool(fault)
 
     def _lacks(self, header, login):

@@ -5,8 +5,12 @@ import socket
 import subprocess
 
 import pytest
+from docker import auth
 
+from imgbuild.engine import buildx
+from imgbuild.engine.client import engine_errors
 from imgbuild.engine.registry import RegistryError
+from imgbuild.errors import HostError
 from imgbuild.lock import reach
 from imgbuild.lock.uv import index_url
 from imgbuild.settings import Site
@@ -43,6 +47,24 @@ def test_missing_buildx_is_named_with_its_remedy(project, web, tmp_path, no_engi
     stand_in.write_text("#!/bin/sh\necho 'github.com/docker/buildx v0.12.1 30feaa1'\n")
     run = project("build", "--no-host-probe", env=no_engine | {"PATH": str(stand_in.parent)}, expect=3)
     assert "buildx 0.12.1 is too old" in run.stderr
+
+
+def test_a_missing_credential_helper_is_not_called_a_lost_engine():
+    with pytest.raises(HostError, match=r"(?s)docker-credential-absent.*credsStore"), engine_errors("push"):
+        auth.AuthConfig({"credsStore": "absent"}).resolve_authconfig("registry.invalid")
+
+
+@pytest.mark.parametrize(("setpriv", "first"), [("exit 0", "setpriv"), ("exit 1", "docker"), (None, "docker")])
+def test_a_build_starts_with_an_old_setpriv_or_none(setpriv, first, tmp_path, monkeypatch, request):
+    for name, script in {"setpriv": setpriv, "docker": "exit 0"}.items():
+        if script:
+            (stand_in := tmp_path / name).write_text(f'#!/bin/sh\necho {name} >"{tmp_path}/last"; {script}\n')
+            stand_in.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    buildx._tether.cache_clear()
+    request.addfinalizer(buildx._tether.cache_clear)
+    assert buildx.Buildx().build(buildx.Builder("any", ("docker",)), buildx.Request(tmp_path, "image"), print)
+    assert (tmp_path / "last").read_text().strip() == first
 
 
 def test_a_host_that_accepts_and_never_answers_is_given_up_on(monkeypatch):

@@ -3,18 +3,17 @@
 import hashlib
 import ipaddress
 import json
-import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
 from docker import auth
 from docker.errors import DockerException
-from requests.adapters import HTTPAdapter, Retry
+from requests.adapters import Retry
 
+from imgbuild.engine.certificates import DockerCertificates
 from imgbuild.engine.registry import RegistryError
 from imgbuild.errors import HostError
 from imgbuild.references import full_reference, split_tag
@@ -38,6 +37,7 @@ _RETRY = Retry(
     respect_retry_after_header=False,  # it may ask for hours
 )
 _SECONDS = 60
+_NO_PROXY = dict.fromkeys(("http", "https", "all"), "")  # what is left out, requests takes from the environment
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Repository:
         self._session = requests.Session()
         self._session.auth = lambda request: request  # or ~/.netrc would replace the Authorization header
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
+            self._session.mount(scheme, DockerCertificates(max_retries=_RETRY))
 
     def manifest(self, version: str) -> Content | None:
         """By tag or digest. None if there is none."""
@@ -146,14 +146,12 @@ class Repository:
         return self._send(method, urljoin(self._url, path), headers=login | (headers or {}), **options)
 
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
-        dockers = Path("/etc/docker/certs.d", urlsplit(url).netloc, "ca.crt")
-        trusted = dockers if os.access(dockers, os.R_OK) else self._site.ca_bundle
         return self._session.request(
             method,
             url,
             timeout=_SECONDS,
-            verify=str(trusted or "") or True,
-            proxies={} if _is_loopback(url) else self._site.proxies_for(url),
+            verify=str(self._site.ca_bundle or "") or True,
+            proxies=dict(_NO_PROXY) if _is_loopback(url) else self._site.proxies_for(url),
             **options,
         )
 

@@ -1,4 +1,4 @@
-"""Logins, against a stand-in for a registry with a token service. The engine tests use a real registry."""
+"""Reaching a registry, against stand-ins for one and for its token service. The engine tests use a real registry."""
 
 import base64
 import json
@@ -7,9 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from imgbuild.engine import certificates
 from imgbuild.engine.distribution import Repository
 from imgbuild.engine.registry import RegistryError
+from imgbuild.errors import HostError
 from imgbuild.settings import Site
+from support.repositories import write_files
+from support.web import serving
 
 LOGIN = base64.b64encode(b"user:secret").decode()
 UPLOADS = []
@@ -63,3 +67,76 @@ def test_it_uses_dockers_login(host, scheme, tmp_path):
 def test_a_repository_that_cannot_be_read_yet_is_made(host):
     Repository(f"{host}/new", Site()).ensure_exists()
     assert UPLOADS == ["/v2/new/blobs/uploads/"]
+
+
+@pytest.fixture
+def registry(web, tmp_path, monkeypatch):
+    """Serves `image:v1` over HTTPS, to whoever trusts server.pem."""
+    write_files(web.root, {"v2/image/manifests/v1": "{}"})
+    web.use_tls(tmp_path / "server.pem")
+    monkeypatch.setattr(certificates, "CERTS_D", tmp_path / "certs.d")
+    return web.url.removeprefix("https://")
+
+
+def manifest(registry, **site):
+    return Repository(f"{registry}/image", Site(**site)).manifest("v1")
+
+
+def keep_for_docker(registry, files):
+    write_files(certificates.CERTS_D / registry, {name: source.read_text() for name, source in files.items()})
+
+
+@pytest.fixture
+def unrelated(tmp_path):
+    with serving(tmp_path / "other") as other:
+        other.use_tls(tmp_path / "other.pem")
+    return tmp_path / "other.pem"
+
+
+def test_every_certificate_in_dockers_folder_is_trusted(registry, unrelated, tmp_path):
+    with pytest.raises(RegistryError, match="CERTIFICATE_VERIFY_FAILED"):
+        manifest(registry)
+    keep_for_docker(registry, {"ca.crt": unrelated, "renewed.crt": tmp_path / "server.pem"})
+    assert manifest(registry)
+
+
+def test_dockers_folder_adds_to_the_trusted_certificates(registry, unrelated, tmp_path):
+    keep_for_docker(registry, {"ca.crt": unrelated})
+    assert manifest(registry, ca_bundle=tmp_path / "server.pem")
+
+
+def test_a_client_certificate_is_shown(registry, web, tmp_path):
+    web.use_tls(both := tmp_path / "both.pem", mutual=True)
+    with pytest.raises(RegistryError):
+        manifest(registry, ca_bundle=both)
+    keep_for_docker(registry, {"client.cert": both, "client.key": both.with_suffix(".key")})
+    assert manifest(registry, ca_bundle=both)
+
+
+def test_a_client_certificate_without_its_key_is_named(registry, tmp_path):
+    keep_for_docker(registry, {"client.cert": tmp_path / "server.pem"})
+    with pytest.raises(HostError, match=r"(?s)client\.cert.*needs its \.key"):
+        manifest(registry)
+
+
+def test_a_busy_registry_is_asked_three_times_however_long_it_says_to_wait(registry, web, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.sleep", (waits := []).append)
+    web.fault_headers = {"Retry-After": "21600"}
+    web.faults["/v2/"] = [429, 503]
+    assert manifest(registry, ca_bundle=tmp_path / "server.pem")
+    web.faults["/v2/"] = [429] * 4
+    with pytest.raises(RegistryError, match="429"):
+        manifest(registry, ca_bundle=tmp_path / "server.pem")
+    assert web.faults["/v2/"] == [429]
+    assert max(waits) < 60
+
+
+def test_the_proxy_serves_every_registry_but_one_on_loopback(registry, tmp_path, monkeypatch):
+    with serving(tmp_path / "proxy") as proxy:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        with pytest.raises(RegistryError):
+            manifest("registry.invalid", proxy=proxy.url)
+        monkeypatch.setenv("https_proxy", proxy.url)
+        assert manifest(registry, ca_bundle=tmp_path / "server.pem")
+    assert set(proxy.requests) == {"registry.invalid:443"}
