@@ -74,7 +74,7 @@ jobs:
           IMGBUILD_REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
         run: >-
           imgbuild build "$STACK" --toolchain "$TOOLCHAIN" --arch "$ARCH" --lock run/imgbuild.lock --locked
-          --only "$ARTEFACT" --json >"reports/$ID.build.json"
+          --only "$ARTEFACT" --require-push --json >"reports/$ID.build.json"
 
       - name: Assemble and audit the image
         if: inputs.stage == 'images'

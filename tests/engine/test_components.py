@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import imgbuild
+from support.packages import wheel
 from support.projects import built, compiling, package
 from support.repositories import write_files
 from support.services import docker
@@ -38,6 +39,19 @@ def test_a_change_rebuilds_one_component_and_replaces_its_layer(project, tag):
     text = imgbuild("build", "mine", "-t", tag, "--no-smoke", cwd=project.folder).stdout
     assert [line.split()[:2] for line in text.splitlines() if line.startswith("one")] == [["one", "reused"]]
     assert f"{tag}  " in text
+
+
+def test_a_ready_wheel_and_an_apt_package_reach_the_image(project, web, tag):
+    filename, mark = "ready-1.0-py3-none-any.whl", uuid.uuid4().hex
+    write_files(web.root, {filename: wheel(filename, files={"ready.py": f"print('{mark}')"})})
+    project.pin("ready", "1.0", wheel=f"{web.url}/{filename}")
+    project.stack["apt"] = ["hello"]
+    project("lock")
+    web.agents.clear()
+    assert built(project("build", "-t", tag, "--no-host-probe")) == ["ready"]
+    assert web.agents == {"imgbuild"}  # some CDNs refuse urllib's own
+    output = docker("run", "--rm", "--network=none", tag, "sh", "-c", "python -m ready && hello")
+    assert output.splitlines() == [mark, "Hello, world!"]
 
 
 def test_a_failed_step_names_its_component_and_spares_the_others(project, tag):

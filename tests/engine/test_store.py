@@ -38,6 +38,11 @@ def test_another_engine_pulls_what_one_built_and_hits_its_objects(project, web, 
         assert run.named("artefacts")["one"]["ccache"] == {"hits": 2, "misses": 0, "remote_errors": 0}
         assert actions(project("plan", "--store", store))["one"] == "build"  # read-only pushed nothing
 
+        for remote, hits in ((["--remote-ccache", redis], 2), ([], 0)):
+            docker("builder", "prune", "--all", "--force", env=old_engine.env)  # all that garbage collection can take
+            run = project("build", "--only=one", "--rebuild=one", *remote, env=old_engine.env)
+            assert run.named("artefacts")["one"]["ccache"]["hits"] == hits
+
         run = project("build", "--only=one", "--remote-ccache", redis.replace(password, f"not-{password}"))
         assert "requests to the remote ccache failed" in run.stderr
         assert password not in run.stderr
@@ -58,26 +63,73 @@ def test_components_are_spread_over_builders_the_heaviest_first(project, store, 
     assert actions(project("plan"))["heavy"] == "reuse"
 
 
-def test_a_buildx_builder_of_another_driver_works_through_the_store(project, store):
+@pytest.fixture(scope="module")
+def buildkit():
+    with services.second_engine(store="containerd") as engine, services.buildkit_endpoint(engine) as address:
+        yield address
+
+
+def built_on(project, store, *creation):
+    """Builds a new component on a new buildx builder."""
     name = f"imgbuild-test-{uuid.uuid4().hex[:8]}"
     project.add("one", build=compiling())
-    with services.second_engine(store="containerd") as engine, services.buildkit_endpoint(engine) as address:
-        docker("buildx", "create", "--name", name, "--driver=remote", address)
-        try:
-            run = project("build", "--builder", name, "--store", store, "--only=one")
-        finally:
-            docker("buildx", "rm", name)
+    docker("buildx", "create", "--name", name, *creation)
+    try:
+        run = project("build", "--builder", name, "--store", store, "--only=one", "--max-jobs=8")
+    finally:
+        docker("buildx", "rm", name)
     assert run.named("artefacts")["one"]["builder"] == name
     assert actions(project("plan"))["one"] == "reuse"
+    return run
 
 
-def test_an_artefact_that_is_not_what_its_key_says_is_built_instead(project, store):
-    project.add("one")
-    project("lock")
-    impostor = f"{store}:one-{project('plan').named('artefacts')['one']['key']}"
+def test_a_remote_builder_works_through_the_store(project, store, buildkit):
+    built_on(project, store, "--driver=remote", buildkit)
+
+
+def test_a_builder_in_a_container_works_through_the_store_within_its_limits(project, store, buildkit):
+    services.push_buildkit_stand_in(image := f"{store}:buildkit", buildkit)
+    options = f"--driver-opt=image={image},network=host,cpu-quota=100000,cpu-period=100000"
+    try:
+        run = built_on(project, store, "--driver=docker-container", options)
+    finally:
+        docker("rmi", image)
+    assert "used 1 of the 8 jobs" in run.stderr
+
+
+def push_impostor(project, store, name):
+    impostor = f"{store}:{name}-{project('plan').named('artefacts')[name]['key']}"
     docker("buildx", "build", "--push", "-t", impostor, "-", stdin='FROM scratch\nCOPY <<EOF /x\nx\nEOF\nLABEL a="b"')
     docker("rmi", impostor)
-    run = project("build", "--only=one", "--store", store, "--store-read-only")
+
+
+def test_a_toolchain_that_is_built_instead_still_needs_the_locked_base(project, store):
+    docker("tag", "debian:forky", base := f"{store}:base")
+    project.toolchain |= {"pins": project.toolchain["pins"] | {"base": base}, "env": {"NEW": uuid.uuid4().hex}}
+    project("lock")
+    docker("rmi", base)
+    push_impostor(project, store, "toolchain")
+    assert "--update base" in project("build", "--only=toolchain", "--store", store, expect=3).stderr
+
+
+def test_the_tools_are_pulled_after_the_toolchain_whose_layers_they_share(project, store):
+    flags = ["--only=toolchain", "--only=build-tools", "--store", store]
+    project("build", *flags)
+    with services.second_engine() as engine:
+        said = project("build", *flags, env=engine.env).stderr
+    assert said.index("toolchain: pulled") < said.index("build-tools: pulling")
+
+
+@pytest.mark.parametrize("has_tools", [True, False])
+def test_an_artefact_that_is_not_what_its_key_says_is_built_instead(project, store, old_engine, has_tools):
+    project("build", "--only=toolchain", "--only=build-tools", "--store", store)
+    tools = project("build", "--only=build-tools", "--store", store, env=old_engine.env).named("artefacts")
+    if not has_tools:
+        docker("rmi", f"imgbuild-artefact:build-tools-{tools['build-tools']['key']}", env=old_engine.env)
+    project.add("one")
+    project("lock")
+    push_impostor(project, store, "one")
+    run = project("build", "--only=one", "--store", store, "--store-read-only", env=old_engine.env)
     assert "is not what its key says" in run.stderr
     assert built(run) == ["one"]
 
@@ -102,6 +154,24 @@ def test_a_store_that_refuses_pushes_is_a_warning(project, web):
     run = project("build", "--only=one", "--store", f"{web.url.removeprefix('http://')}/store")
     assert built(run) == ["one"]
     assert run.stderr.count("nothing more is pushed") == 1
+
+
+def test_a_push_that_is_required_fails_the_build_and_is_made_up_for(project, web, store):
+    (web.root / "v2").mkdir()
+    project.add("one")
+    flags = ["--only=one", "--require-push"]
+    troubled = f"--store={web.url.removeprefix('http://')}/store"
+    assert "Pass a --store" in project("build", *flags, expect=2).stderr
+
+    web.faults = {"/v2/": [503] * 1000}
+    assert project("build", *flags, troubled, expect=3).named("artefacts")["one"]["status"] == "not-run"
+
+    web.faults = {"/blobs/": [403] * 1000}
+    assert project("build", *flags, troubled, expect=3).json["error"]["cause"].endswith(": build-tools, one")
+
+    run = project("build", *flags, "--store", store)
+    assert built(run) == []
+    assert "one: pushed" in run.stderr
 
 
 def test_prune_frees_what_no_stack_uses_and_nothing_else(project, store, old_engine):

@@ -157,3 +157,19 @@ def buildkit_endpoint(engine):
             yield f"tcp://127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
+
+
+def push_buildkit_stand_in(image, address):
+    """No package registry has BuildKit's image. This one passes the `docker-container` driver on to a real BuildKit."""
+    relay = f"exec 3<>/dev/tcp/{address.removeprefix('tcp://').replace(':', '/')}; cat <&3 & cat >&3"
+    dockerfile = f"""
+FROM debian:forky
+COPY --chmod=755 <<'END' /usr/bin/buildctl
+#!/bin/bash
+[ "$1" = dial-stdio ] || exit 0
+{relay}
+END
+STOPSIGNAL KILL
+ENTRYPOINT ["sh", "-c", "sleep 3600"]
+"""
+    docker("buildx", "build", "--push", "--tag", image, "-", stdin=dockerfile)

@@ -16,7 +16,7 @@ from imgbuild.build.sharing import Sharing
 from imgbuild.build.watcher import Watcher
 from imgbuild.checks import Check, failures
 from imgbuild.engine import store
-from imgbuild.engine.buildx import Builder, Buildx, find_builder, local_builder
+from imgbuild.engine.buildx import Buildx, find_builder, local_builder
 from imgbuild.engine.client import require_image, size_of
 from imgbuild.engine.registry import RegistryError
 from imgbuild.errors import FailedError, HostError, UsageError, unknown
@@ -41,6 +41,7 @@ class BuildOptions:
     waive: tuple[str, ...] = ()
     locked: bool = False
     probe_hosts: bool = True
+    require_push: bool = False
     smoke: SmokeOptions | None = None
 
 
@@ -145,19 +146,26 @@ class Pipeline:
         writable = not site.store_read_only and (refused or not decisions.trouble)
         sharing = Sharing(site.store, writable, self._watcher)
         local = local_builder()
-        compilers = self._compilers(sharing) or [local]
+        compilers = [find_builder(name) for name in dict.fromkeys(site.builders)] or [local]
+        if not all(builder.is_local for builder in compilers):
+            self._require_writable(sharing, "other builders work through the store")
+        if options.require_push:
+            self._require_writable(sharing, "--require-push needs a store that takes pushes")
         for name in decisions.outdated:
             store.remove(store.local_reference(name, decisions.by_name[name].key))
         with self._context(plan, needed=any(results[one.name].action != "reuse" for one in needed)) as context:
             maker = Maker(plan, site, context, self._logs(), self._watcher, Buildx(), options.rebuild)
             Schedule(maker, decisions, sharing, local, compilers).run(needed, results)
+        if options.require_push and sharing.unpushed:
+            raise HostError(
+                f"not pushed to {sharing.store}: {', '.join(sorted(sharing.unpushed))}",
+                remedy="The engine keeps them. Run this again once the store takes pushes.",
+            )
 
-    def _compilers(self, sharing: Sharing) -> list[Builder]:
-        builders = [find_builder(name) for name in dict.fromkeys(self._site.builders)]
-        if not all(builder.is_local for builder in builders) and not (sharing.store and sharing.writable):
+    def _require_writable(self, sharing: Sharing, reason: str) -> None:
+        if not (sharing.store and sharing.writable):
             error = HostError if sharing.store and not self._site.store_read_only else UsageError
-            raise error("other builders work through the store", remedy="Pass a --store that you can push to.")
-        return builders
+            raise error(reason, remedy="Pass a --store that you can push to.")
 
     def _logs(self) -> Path:
         if self.outcome.logs is None:

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from imgbuild.build import preflight
 from imgbuild.build.decisions import Action, Decisions
 from imgbuild.build.maker import CcacheCounts, Maker
 from imgbuild.build.sharing import Sharing
@@ -72,11 +73,7 @@ class Schedule:
         name = artefact.name
         try:
             if result.action == "pull":
-                with self._timed(result, "pulling"):
-                    if not self._sharing.pull(artefact):
-                        result.action, result.reason = "build", "the store's copy could not be used"
-                        for need in set(artefact.needs) - self._present.keys() - self._decisions.local:
-                            self._sharing.collect(self._maker.plan.artefacts[need])
+                self._pull(artefact, result)
             if result.action in ("build", "unknown"):
                 result.action = "build"
                 self._build(artefact, result)
@@ -91,6 +88,18 @@ class Schedule:
             self._leave_queue(name)
         result.status = "done"
         self._watcher.state(name, {"build": "built", "pull": "pulled"}.get(result.action, "reused"), finished=True)
+
+    def _pull(self, artefact: Artefact, result: Result) -> None:
+        """A copy that cannot be used is left to be built."""
+        if artefact.name == "build-tools" and "toolchain" in self._present:
+            wait([self._present["toolchain"]])  # pulled at once, the layers that they share are unpacked twice
+        with self._timed(result, "pulling"):
+            if self._sharing.pull(artefact):
+                return
+            result.action, result.reason = "build", "the store's copy could not be used"
+            preflight.raise_together(preflight.missing_base(self._maker.plan, [artefact]))
+            for need in set(artefact.needs) - self._present.keys() - self._decisions.local:
+                self._sharing.collect(self._maker.plan.artefacts[need])
 
     def _build(self, artefact: Artefact, result: Result) -> None:
         result.log = str(self._maker.log_path(artefact))

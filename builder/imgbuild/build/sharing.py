@@ -1,6 +1,6 @@
 """Moves artefacts to and from the team's store. Its troubles are warnings: a build can do without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from imgbuild.build.watcher import Watcher
 from imgbuild.engine import store
@@ -14,6 +14,7 @@ class Sharing:
     store: str | None
     writable: bool
     watcher: Watcher
+    unpushed: list[str] = field(default_factory=list)
 
     def pull(self, artefact: Artefact) -> bool:
         try:
@@ -29,6 +30,7 @@ class Sharing:
 
     def push(self, artefact: Artefact) -> None:
         if not (self.store and self.writable):
+            self.unpushed.append(artefact.name)
             return
         try:
             store.push(self.store, artefact.name, artefact.key)
@@ -36,5 +38,6 @@ class Sharing:
             if self.writable:
                 self.watcher.warn(f"{error.cause}; nothing more is pushed in this run")
             self.writable = False
+            self.unpushed.append(artefact.name)
         else:
             self.watcher.note(f"{artefact.name}: pushed to {self.store}")

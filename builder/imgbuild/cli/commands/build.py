@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @options.smoke_options
 @options.store_option
 @click.option("--store-read-only", is_flag=True, help="Pull from the store, and push nothing.")
+@click.option("--require-push", is_flag=True, help="Fail if an artefact does not reach the store.")
 @click.option("--remote-ccache", metavar="URL", help="A redis:// or http:// cache of compiled objects.")
 @click.option("--builder", "builders", multiple=True, help="A buildx builder or Docker context to compile on.")
 @click.option("--network", metavar="MODE", help="For build steps: default or host.")
@@ -80,6 +81,7 @@ def _build_options(given: options.Options) -> "BuildOptions":
         waive=given["waive"],
         locked=given["locked"],
         probe_hosts=not given["no_host_probe"],
+        require_push=given["require_push"],
         smoke=None if given["no_smoke"] else smoke,
     )
 
