@@ -12,6 +12,10 @@ concurrency:
   group: nightly
   cancel-in-progress: false
 
+env:
+  # A run that someone starts on another branch must not move the nightly's tags, nor propose its lock.
+  CHANNEL: ${{ (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) && 'nightly' || 'trial' }}
+
 defaults:
   run:
     shell: bash
@@ -83,7 +87,7 @@ jobs:
           registry: ${{ vars.REGISTRY }}
           user: ${{ vars.REGISTRY_USER }}
           password: ${{ secrets.REGISTRY_PASSWORD }}
-      - run: imgbuild promote "$IMAGE" --to "nightly-$ID" ${NO_GPU:+--override "$NO_GPU"} --json >"reports/$ID.promote.json"
+      - run: imgbuild promote "$IMAGE" --to "$CHANNEL-$ID" ${NO_GPU:+--override "$NO_GPU"} --json >"reports/$ID.promote.json"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v5
         with:
@@ -117,4 +121,5 @@ jobs:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
       - run: imgbuild ci summary run >run/summary.md
-      - run: .github/propose-lock run/imgbuild.lock run/summary.md
+      - if: env.CHANNEL == 'nightly'
+        run: .github/propose-lock run/imgbuild.lock run/summary.md

@@ -100,11 +100,13 @@ class WorkflowRun:
         return json.loads(path.read_text())
 
     def _workflow(self, path, inputs, prefix):
-        github = {"repository": "team/fork", "actor": "someone", "token": "stand-in"}
-        done = {}
-        for name, job in _read(path)["jobs"].items():
+        github = {"repository": "team/fork", "actor": "someone", "token": "stand-in", "ref_name": self.ref}
+        github |= {"event_name": "workflow_dispatch", "event": {"repository": {"default_branch": "main"}}}
+        workflow, done = _read(path), {}
+        env = _filled(workflow.get("env"), {"github": github})
+        for name, job in workflow["jobs"].items():
             needs = [job["needs"]] if isinstance(job.get("needs"), str) else job.get("needs", [])
-            context = {"inputs": inputs, "vars": self.variables, "secrets": {}, "github": github}
+            context = {"inputs": inputs, "vars": self.variables, "secrets": {}, "github": github, "env": env}
             context["needs"] = {other: done[other] for other in needs}
             if not _is_due(job, context, failed=any(done[other]["result"] != "success" for other in needs)):
                 done[name] = {"result": "skipped"}
@@ -125,7 +127,7 @@ class WorkflowRun:
         with tempfile.TemporaryDirectory(dir=self.folder) as temp:
             (workspace := Path(temp, "workspace")).mkdir()
             context = context | {"runner": {"temp": temp}, "steps": {}}
-            env = os.environ | self.env | _filled(job.get("env"), context)
+            env = os.environ | self.env | context["env"] | _filled(job.get("env"), context)
             env |= {
                 "PATH": f"{self.folder / 'bin'}:{env['PATH']}",
                 "RUNNER_TEMP": temp,

@@ -61,6 +61,7 @@ def test_three_nights_and_a_release(fork):
     with second_engine() as engine:
         a_second_engine_pulls_the_same_digest(fork, engine, digest)
         the_second_night_compiles_nothing(fork, engine, digest)
+    a_run_on_another_branch_moves_no_nightly_tag(fork, digest)
     a_bad_commit_turns_only_its_cell_red(fork, digest)
     a_release_needs_a_gpu_result(fork, digest)
 
@@ -105,6 +106,15 @@ def the_second_night_compiles_nothing(fork, engine, digest):
     assert night.report(f"{fork.cell}.promote")["digest"] == digest
     assert f"Nothing has changed since `{fork.images}@{digest}`" in night.summary
     assert not night.calls("gh")
+
+
+def a_run_on_another_branch_moves_no_nightly_tag(fork, digest):
+    fork.upstream.commit(package("tracked"))
+    run = fork.play("nightly", ref="experiment")
+    assert run.failed == []
+    assert fork.pull(f"trial-{fork.cell}").json["digest"] != digest
+    assert fork.pull(f"nightly-{fork.cell}").json["digest"] == digest
+    assert not run.calls("gh")
 
 
 def a_bad_commit_turns_only_its_cell_red(fork, digest):
