@@ -1,4 +1,4 @@
-"""Times rebuilds beside a single-chain Dockerfile, on real attention kernels. Needs root and about 35 minutes.
+"""Times rebuilds beside a single-chain Dockerfile, on real attention kernels. Needs root and about 40 minutes.
 
     eval "$(scripts/engine start)"; python benchmarks/rebuilds.py [--kernels N]
 
@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from workload import Baseline, kernel_commits
 
 from support import services
-from support.projects import Project, built
+from support.projects import Project
 from support.repositories import Repository
 from support.services import docker
 from support.web import serving
@@ -31,7 +31,7 @@ JOBS = 64
 MANIFESTS = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"
 
 
-@dataclass
+@dataclass(order=True)
 class Timing:
     seconds: float = 0
     cpu_seconds: float = 0
@@ -47,6 +47,7 @@ def busy_seconds():
 
 @contextmanager
 def timed():
+    os.sync()  # or the case before this one is still being written to disk
     timing, started, busy = Timing(), time.monotonic(), busy_seconds()
     yield timing
     timing.seconds, timing.cpu_seconds = time.monotonic() - started, busy_seconds() - busy
@@ -71,9 +72,8 @@ class Benchmark:
         flags = ("--no-smoke", "--max-jobs", JOBS, "--remote-ccache", self.redis, "--tag", "ours", *flags)
         with timed() as timing:
             run = self.project("build", *flags, env=engine.env)
-        counts = run.named("artefacts")["attention"]["ccache"]
-        work = f"built: {', '.join(built(run)) or 'nothing'}"
-        return timing, f"{work}; {counts['hits']} hits, {counts['misses']} misses" if counts else work
+        parts = [*run.json["artefacts"], run.json["assembly"]]
+        return timing, ", ".join(work_on(part) for part in parts if part["action"] != "reuse") or "all reused"
 
     def theirs(self, engine, commit, *flags):
         with timed() as timing:
@@ -91,9 +91,12 @@ class Benchmark:
         with services.second_engine(store="containerd") as engine:
             self.project("build", "--only=toolchain", "--only=build-tools", "--store", self.store, env=engine.env)
             compare("cold", self.ours(engine, "first"), self.theirs(engine, "first"))
-            compare("nothing changed", self.ours(engine, "first"), self.theirs(engine, "first"))
+            ours = sorted((self.ours(engine, "first") for _ in range(5)), key=lambda run: run[0])
+            compare("nothing changed, median of 5", ours[2], sorted(self.theirs(engine, "first") for _ in range(5))[2])
+            report("nothing changed, slowest of 5", *ours[-1])
+            self.project.comment = "# Written by the benchmark.\n"
             report(
-                "--max-jobs and a mirror changed",
+                "--max-jobs, a mirror and a comment changed",
                 *self.ours(engine, "first", "--max-jobs=1", "--mirror=http://a/=http://b/"),
             )
 
@@ -115,6 +118,11 @@ class Benchmark:
             compare("empty builder, that new commit", ours, self.theirs(engine, "no kernel", self.baseline.cache_from))
 
 
+def work_on(artefact):
+    hits = f" ({counts['hits']} hits, {counts['misses']} misses)" if (counts := artefact["ccache"]) else ""
+    return f"{artefact['action']} {artefact['name']} {artefact['seconds']:.0f} s{hits}"
+
+
 def report(case, *facts):
     print(f"{case}: {'; '.join(map(str, facts))}", flush=True)
 
@@ -126,7 +134,7 @@ def compare(case, ours, theirs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--kernels", type=int, default=12)
+    parser.add_argument("--kernels", type=int, default=16)
     kernels = parser.parse_args().kernels
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -46,6 +46,7 @@ class Project:
         self.components = {}
         self.stack = {"toolchains": ["small"], "archs": ["gfx950"], "pins": {}}
         self.other_stacks = {}
+        self.comment = ""
 
     def add(self, name, files=None, **component):
         """A component from a folder."""
@@ -59,7 +60,7 @@ class Project:
     def save(self):
         stacks = {"mine": self.stack, **self.other_stacks}
         matrix = {"schema": 1, "toolchains": {"small": self.toolchain}, "components": self.components, "stacks": stacks}
-        write_files(self.folder, {"matrix.yaml": json.dumps(matrix, indent=1)})
+        write_files(self.folder, {"matrix.yaml": self.comment + json.dumps(matrix, indent=1)})
 
     def __call__(self, command, *args, **options):
         self.save()
