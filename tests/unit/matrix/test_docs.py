@@ -87,6 +87,20 @@ def test_a_wrong_command_line_would_be_noticed(line):
     assert left_over(line)
 
 
+def test_every_link_leads_somewhere():
+    def exists(page, target):
+        path, _, anchor = target.partition("#")
+        file = REPOSITORY / ("" if page == "README.md" else "docs") / (path or page)
+        if not (anchor and file.exists()):
+            return file.exists()
+        headings = re.findall(r"^#+ (.*)", FENCED.sub("", file.read_text()), re.M)
+        return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    links = [(page, target) for page, text in PAGES.items() for target in re.findall(r"\]\((?!http)(.*?)\)", text)]
+    assert links
+    assert not [link for link in links if not exists(*link)]
+
+
 def test_the_reference_names_every_field():
     assert not FIELDS - set(re.findall(r"`(\w+)[`:]", PAGES["matrix.md"]))
 
@@ -98,7 +112,7 @@ def test_the_sweeps_use_every_field():
 def test_the_reference_states_the_limits():
     sizes = [f"{size // 2**20} MiB" for size in (reading.MAX_BYTES, MAX_LOCK_BYTES)]
     counts = [reading.MAX_DEPTH, reading.MAX_VALUES, reading.MAX_CHARACTERS, MAX_WORD, MAX_EXTENDS]
-    limits = PAGES["matrix.md"].partition("## Limits")[2]
+    limits = PAGES["matrix.md"].partition("## Limits")[2].partition("\n## ")[0]
     assert not [
         figure for figure in (*sizes, *(f"{count:,}" for count in counts)) if not re.search(rf" {figure}\b", limits)
     ]
