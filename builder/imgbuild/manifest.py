@@ -30,6 +30,7 @@ class ManifestProbe(_Record):
     module: str  # in imgbuild.smoke.probes
     args: tuple[str, ...] = ()
     gpus: int = 0
+    all_gpus: bool = True  # where a manifest does not say, every probe was given every GPU
     timeout: int = 300
     downloads: tuple[str, ...] = ()
 

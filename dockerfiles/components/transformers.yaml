@@ -1,3 +1,3 @@
 imports: [transformers]
 probes:
-  grpo-reference: {module: grpo_reference}
+  grpo-reference: {module: grpo_reference, all_gpus: true}  # it trains on a GPU if there is one

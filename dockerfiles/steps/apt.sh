@@ -1,4 +1,6 @@
 # apt.sh install PACKAGE...
+# apt.sh install-newer SUITES 'PACKAGE (>= VERSION)'...
+# apt.sh unpack-newest SUITES FOLDER PACKAGE...
 # apt.sh add-repository NAME KEY_URL URL SUITE COMPONENTS PREFERRED_ORIGIN
 #
 # Mirrors, credentials and package lists live in a temporary folder, so the layer keeps none of them.
@@ -28,13 +30,46 @@ mirrored() {
 } >"$work/apt.conf"
 printf '%s\n' "${IMGBUILD_APT_LOGINS:-}" >"$work/auth.conf"
 
-install() {
+apt_get() { DEBIAN_FRONTEND=noninteractive apt-get -c "$work/apt.conf" -q "$@"; }
+
+mirror_sources() {
   for list in /etc/apt/sources.list.d/*; do
     [ ! -f "$list" ] || mirrored <"$list" >"$work/sources.d/${list##*/}"
   done
   [ ! -f /etc/apt/sources.list ] || mirrored </etc/apt/sources.list >"$work/sources.list"
-  apt-get -c "$work/apt.conf" -q update --error-on=any
-  DEBIAN_FRONTEND=noninteractive apt-get -c "$work/apt.conf" -q install --yes --no-install-recommends -- "$@"
+}
+
+install() {
+  mirror_sources
+  apt_get update --error-on=any
+  apt_get install --yes --no-install-recommends -- "$@"
+}
+
+# Other suites of the base's mirror, for this step alone.
+add_suites() {
+  mirror_sources
+  release=$(. /etc/os-release && echo "$VERSION_CODENAME")
+  # shellcheck disable=SC2016  # $(...) is apt's own format syntax
+  mirror=$(apt_get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" | head -n1)
+  for suite in $1; do echo "deb $mirror $suite main"; done >"$work/sources.d/newer.list"
+  apt_get update --error-on=any
+}
+
+# Takes from the other suites only what the base's own release cannot supply.
+install_newer() {
+  add_suites "$1"
+  shift
+  apt_get satisfy --yes --no-install-recommends --default-release="$release" --solver=3.0 --no-strict-pinning -- "$@"
+}
+
+# The files of the packages, without what they depend on.
+unpack_newest() {
+  add_suites "$1"
+  folder=$2
+  shift 2
+  printf 'Package: *\nPin: release *\nPin-Priority: 500\n' >"$work/all-equal"
+  (cd "$work/archives" && apt_get -o Dir::Etc::Preferences="$work/all-equal" download -- "$@")
+  for deb in "$work"/archives/*.deb; do dpkg-deb --extract "$deb" "$folder"; done
 }
 
 add_repository() {
@@ -53,5 +88,7 @@ action=$1
 shift
 case $action in
 install) install "$@" ;;
+install-newer) install_newer "$@" ;;
+unpack-newest) unpack_newest "$@" ;;
 add-repository) add_repository "$@" ;;
 esac

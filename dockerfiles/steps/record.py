@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,6 +57,23 @@ def unmet_requirements(
                 )
 
 
+def followed(pinned: str, packaged: str) -> str:
+    """The apt package's version, to as many places as the pin has, if that is newer. Otherwise the pin."""
+    wanted = Version(pinned).release
+    numbers = re.match(r"(?:\d+:)?(\d+(?:\.\d+)*)", packaged)
+    found = Version(numbers[1]).release[: len(wanted)] if numbers else ()
+    return ".".join(map(str, found)) if found > wanted else pinned
+
+
+def follow_apt(manifest: dict[str, Any], packages: dict[str, str]) -> None:
+    """A package that is missing or too old leaves its pin as it is, for the audit and the smoke tests to find."""
+    for pin, package in packages.items():
+        component = manifest["components"].get(pin)
+        holder, key = (component, "version") if component else (manifest, pin)
+        if holder.get(key):
+            holder[key] = followed(holder[key], manifest["apt"].get(package, ""))
+
+
 def main() -> None:
     manifest = json.loads(Path("/record/manifest.json").read_text())
     wheels = {folder.name: sorted(folder.glob("wheels/*.whl")) for folder in sorted(Path("/artefacts").glob("*"))}
@@ -67,6 +85,7 @@ def main() -> None:
 
     listing = output_of("dpkg-query", "--admindir=/dpkg", "--show", "--showformat=${Package} ${Version}\n")
     manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())
+    follow_apt(manifest, json.loads(Path("/record/follows-apt.json").read_text()))
     (OUT / "opt/imgbuild").mkdir(parents=True)
     (OUT / "opt/imgbuild/manifest.json").write_text(json.dumps(manifest, indent=1, sort_keys=True) + "\n")
     set_fixed_times(OUT)

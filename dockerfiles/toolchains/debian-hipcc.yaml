@@ -3,11 +3,15 @@ rocm_torch: false
 apt:
   - g++
   - hipcc
-  - libamdhip64-dev
   - libopenblas0-pthread  # without it a backward pass takes eight times as long
   - python${python}-dev
   - python${python}-venv
   - python3-torch
+apt_newer:
+  suites: [sid, experimental]
+  at_least: {libamdhip64-dev: 7}  # HIP 6 does not know gfx950
+# Debian's testing release moves on.
+follows_apt: {rocm: hipcc, torch: python3-torch}
 build_apt: [ccache]
 # Only torch is taken from Debian's Python packages, so that the lock decides all the others.
 script: |

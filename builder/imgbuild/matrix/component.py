@@ -90,6 +90,9 @@ class Probe(Model):
     module: v.Module
     args: tuple[v.Line, ...] = ()
     gpus: NonNegativeInt = 0
+    """How many it needs, and gets."""
+    all_gpus: bool = False
+    """It gets every GPU that the tests may use."""
     timeout: PositiveInt = 300
     """In seconds."""
     downloads: tuple[v.Line, ...] = ()

@@ -1,5 +1,6 @@
 """Toolchains, stacks, and the file that holds them."""
 
+import re
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -23,6 +24,15 @@ class AptRepository(Model):
     """Its packages win over the distribution's when their Release file has this Origin."""
 
 
+class NewerPackages(Model):
+    """Packages that the base's own release may have too old."""
+
+    suites: v.Words = Field(min_length=1)
+    """Other suites of the base's mirror. apt takes from them only what it must."""
+    at_least: dict[v.Word, v.Word] = Field(min_length=1)
+    """The oldest version of each package that will do."""
+
+
 class Toolchain(Model):
     """A base OS, ROCm, Python and torch that belong together."""
 
@@ -41,6 +51,11 @@ class Toolchain(Model):
     """The Python environment."""
     apt_repositories: dict[v.Name, AptRepository] = {}
     apt: v.Words = ()
+    apt_newer: NewerPackages | None = None
+    follows_apt: dict[v.Name, v.Word] = {}
+    """For a pin, the apt package that supplies it. A newer version is accepted, and the manifest records it."""
+    conda: tuple[v.CondaSpec, ...] = ()
+    """Packages from conda-forge, put in /opt/conda with the Python of the pin. apt must bring a python3 with venv."""
     hosts: tuple[v.Url, ...] = ()
     """The base's own apt repositories, for the test that they answer before the base is pulled."""
     wheel_folder: v.Url | None = None
@@ -50,7 +65,9 @@ class Toolchain(Model):
     device_packages: dict[v.Line, v.Requirements] = {}
     """What the image takes from `index` for each ${arch} that a pattern such as gfx115* matches."""
     script: str | None = None
-    """A bash script that runs last."""
+    """A bash script that runs last, with the site's settings."""
+    files: v.HostPath | None = None
+    """A folder that the script finds in /files, relative to the file that names it."""
     path: tuple[v.ImagePath, ...] = ()
     """Added to PATH."""
     env: dict[v.Variable, v.Line] = {}
@@ -69,6 +86,13 @@ class Toolchain(Model):
     def _coherent(self) -> Self:
         if self.device_packages and not self.index:
             raise ValueError("device_packages need an `index` to come from")
+        for pin in self.follows_apt:
+            if pin in ("base", "python") or not re.fullmatch(r"any|\d+(\.\d+)*", self.pins.get(pin, "any")):
+                raise ValueError(f"follows_apt takes `rocm` and packages whose pin is a plain version, not {pin}")
+        if self.files and not self.files.is_dir():
+            raise ValueError(f"there is no folder {self.files}")
+        if self.files and not self.script:
+            raise ValueError("files need a `script` to use them")
         return self
 
 

@@ -115,6 +115,7 @@ Url = Annotated[
     AfterValidator(_with_plain_host),
 ]
 Word = Annotated[str, _matching(r"\w[\w.+/:=~-]*", "a single word")]
+CondaSpec = Annotated[str, _matching(r"\w[\w.*=<>!, -]*", "a conda package such as 'pytorch ==2.9.1 cpu*'")]
 Module = Annotated[str, _matching(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a Python module's name")]
 Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "an environment variable's name")]
 Distribution = Annotated[

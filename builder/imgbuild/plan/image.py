@@ -33,6 +33,7 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
     record = {
         "manifest.json": json.dumps(manifest.model_dump(mode="json"), sort_keys=True),
         "exemptions.json": json.dumps(_exemptions(cell), sort_keys=True),
+        "follows-apt.json": json.dumps(cell.toolchain.follows_apt, sort_keys=True),
     }
     return Artefact(
         name="image",

@@ -1,9 +1,9 @@
 """The artefacts below the components: the toolchain, the tools that only builds need, and the runtime."""
 
-from imgbuild.digests import digest
+from imgbuild.digests import digest, folder_digest
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.wants import CCACHE_SLOT, TOOLS_SLOT, toolchain_wheels
-from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest
+from imgbuild.plan.artefact import BASE_APT, PACKAGE_INDEX, Artefact, steps_digest
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
 from imgbuild.plan.sources import fetch_of
@@ -21,12 +21,15 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
             **{name: pin for name, pin in toolchain.pins.items() if name != "base"},
             **{slot.removeprefix("toolchain/"): fetch.identity for slot, fetch in wheels.items()},
             "set-up": digest(without_comments(render("toolchain", toolchain=toolchain, wheels=[]))),
+            **({"files": folder_digest(toolchain.files)} if toolchain.files else {}),
         },
         stages=render("toolchain", toolchain=toolchain, wheels=list(wheels.values())),
         target="toolchain",
         locked=base is not None and all(fetch.locked for fetch in wheels.values()),
+        files={"toolchain/files": toolchain.files} if toolchain.files else {},
         downloads_from=(
-            *([BASE_APT] if toolchain.apt or repositories else []),
+            *([BASE_APT] if toolchain.apt or toolchain.apt_newer or repositories else []),
+            *([PACKAGE_INDEX] if toolchain.conda else []),  # for conda's installer
             *(url for repository in repositories for url in (repository.url, repository.key)),
             *(url for fetch in wheels.values() for url in fetch.urls),
         ),

@@ -14,11 +14,15 @@ toolchains:
         key: https://apt.example.invalid/key
         prefer_origin: vendor
     apt: ["python${python}-venv"]
+    apt_newer: {suites: [next], at_least: {runtime: 7}}
+    follows_apt: {rocm: compiler}
+    conda: [numerics ==1.0 cpu*]
     hosts: ["https://base.example.invalid/"]
     wheel_folder: https://wheels.example.invalid/
     index: https://index.example.invalid/simple
     device_packages: {gfx9*: ["kernels-${arch}"]}
     script: echo toolchain
+    files: for-toolchain
     path: [/opt/rocm/bin]
     env: {ROCM_PATH: /opt/rocm}
     kernel_folders: [/opt/rocm/lib]
@@ -72,7 +76,7 @@ components:
     imports: [kernels]
     gpu_imports: [kernels.gpu]
     probes:
-      kernels: {module: self_test, args: [kernels], gpus: 1, timeout: 60, downloads: [a model]}
+      kernels: {module: self_test, args: [kernels], gpus: 1, all_gpus: true, timeout: 60, downloads: [a model]}
   local:
     path: local
     inputs:
