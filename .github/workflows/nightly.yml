@@ -33,6 +33,26 @@ jobs:
           fetch-run: "false"
       - run: imgbuild check --all --online
 
+  # Real verl, Ray and vLLM train on the CPU. It needs no registry and no runner of yours.
+  verl-cpu:
+    if: ${{ !vars.STACKS }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: scripts/try-verl --report-dir reports
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: verl-cpu
+          path: reports
+          overwrite: true
+
   cells:
     permissions:
       contents: read

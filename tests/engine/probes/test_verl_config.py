@@ -43,11 +43,22 @@ def test_hydra_accepts_the_overrides(site):
     config = json.loads(done.stdout)
     rollout = config["actor_rollout_ref"]["rollout"]
     assert config["trainer"]["logger"] == ["console"]
-    assert config["trainer"]["use_v1"] is False
     assert Path(config["reward"]["custom_reward_function"]["path"]).is_file()
     assert config["data"]["train_batch_size"] * rollout["n"] % rollout["agent"]["num_workers"] == 0
     # The floor of memory use is measured while vLLM sleeps.
     assert rollout["free_cache_engine"]
+
+
+def test_the_trainer_is_the_one_that_users_get(site):
+    default, probed = (json.loads(compose(site, overrides).stdout) for overrides in ([], OVERRIDES))
+    assert probed["trainer"].get("use_v1") == default["trainer"].get("use_v1")
+    assert probed.get("transfer_queue") == default.get("transfer_queue")
+
+
+def test_hydra_accepts_them_for_megatron_too(site):
+    done = compose(site, verl_job.overrides(Path("/job/model"), Path("/job/prompts.jsonl"), trainer="megatron"))
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["actor_rollout_ref"]["actor"]["strategy"] == "megatron"
 
 
 def test_hydra_would_refuse_a_misspelt_override(site):

@@ -2,11 +2,12 @@ import json
 import sys
 import threading
 from math import inf, isnan, nan
+from pathlib import Path
 
 import pytest
 
 from imgbuild.smoke.probes import letter_task, verl_job
-from imgbuild.smoke.probes.memory_watch import FloorWatch
+from imgbuild.smoke.probes.memory_watch import FloorWatch, used_host_mib
 from imgbuild.smoke.probes.verl_grpo import CORRELATION, GRADIENT, LOSS, Record, follow, judge
 from imgbuild.smoke.probes.verl_job import STEPS
 
@@ -81,6 +82,18 @@ def test_a_crash_is_reported_with_its_exception(tmp_path):
     trainer = stand_in_trainer(2, "raise RuntimeError('No HIP GPUs are available')")
     verdict = judge(follow(trainer, tmp_path, lambda: 5000))
     assert verdict.detail == "verl exited with 1 after 2 of 12 steps: RuntimeError: No HIP GPUs are available"
+
+
+def test_the_cause_is_reported_beside_the_exception_that_it_led_to(tmp_path):
+    ending = "print('(Engine pid=7) ValueError: the cause')\nraise RuntimeError('See root cause above')"
+    verdict = judge(follow(stand_in_trainer(0, ending), tmp_path, lambda: 5000))
+    assert verdict.detail.endswith("first ValueError: the cause; last RuntimeError: See root cause above")
+
+
+def test_the_hosts_gauge_sees_memory_that_a_process_keeps():
+    before = used_host_mib(Path("/proc").glob("self"))
+    kept = b"x" * (100 << 20)
+    assert used_host_mib(Path("/proc").glob("self")) - before == pytest.approx(len(kept) >> 20, abs=10)
 
 
 def test_the_watch_keeps_the_lowest_reading_of_each_interval():

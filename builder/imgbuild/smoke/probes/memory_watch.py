@@ -1,12 +1,28 @@
 """Finds a leak in a training job whose memory use swings widely within every step."""
 
 import math
+import mmap
 import statistics
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import combinations
+from pathlib import Path
 
 _POLL_SECONDS = 0.01
+# A gauge that is slow to read is read less often, and leaves the processor to the job.
+_REST_PER_READING = 50
+
+
+def used_host_mib(processes: Iterable[Path] | None = None) -> float:
+    """The memory that no file backs, of these folders of /proc or else of all the container's processes."""
+    pages = 0
+    for process in processes or Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended meanwhile
+            _, resident, shared, *_ = map(int, (process / "statm").read_text().split())
+            pages += resident - shared
+    return pages * mmap.PAGESIZE / 2**20
 
 
 class FloorWatch:
@@ -34,9 +50,12 @@ class FloorWatch:
         return floor
 
     def _poll(self) -> None:
-        while not self._stopped.wait(_POLL_SECONDS):
+        cost = 0.0
+        while not self._stopped.wait(max(_POLL_SECONDS, cost * _REST_PER_READING)):
+            started = time.thread_time()
             with self._lock:
                 self._floor = min(self._floor, self._gauge())
+            cost = time.thread_time() - started
 
 
 def growth_per_step(floors: Sequence[float]) -> float:

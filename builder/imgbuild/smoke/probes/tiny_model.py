@@ -40,9 +40,9 @@ def make(alphabet: str, *, heads: int, layers: int) -> tuple[Any, Any]:
     return LlamaForCausalLM(config), tokenizer
 
 
-def save_for_serving(folder: Path) -> None:
-    """Writes a bfloat16 model of 160 MiB: large enough that a leaked copy of it shows in the GPU's free memory."""
+def save_for_serving(folder: Path, *, heads: int = 16, layers: int = 8) -> None:
+    """Writes a bfloat16 model. By default it has 160 MiB, so that a leaked copy shows in the GPU's free memory."""
     torch.manual_seed(0)
-    model, tokenizer = make(printable, heads=16, layers=8)
+    model, tokenizer = make(printable, heads=heads, layers=layers)
     model.bfloat16().save_pretrained(folder)
     tokenizer.save_pretrained(folder)

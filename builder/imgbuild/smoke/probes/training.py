@@ -11,8 +11,9 @@ from pathlib import Path
 from .verdict import Verdict, decide
 
 NUMBER = r"-?(?i:nan|inf|\d[\d.]*(?:e[+-]?\d+)?)"
-EXCEPTION_LINE = re.compile(r"\w*(Error|Exception)\S*: .+")
 
+_EXCEPTION_LINE = re.compile(r"\w*(Error|Exception)\S*: .+")
+_EXCEPTION_LENGTH = 170  # two of them fit in a verdict
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PLAIN_LOGS = {"PYTHONUNBUFFERED": "1", "RAY_DEDUP_LOGS": "0", "WANDB_MODE": "disabled"}
 
@@ -26,9 +27,27 @@ class Trainer:
 
 
 @dataclass
+class Exceptions:
+    """The first and the last in a log. The last often says only that another process has failed."""
+
+    first: str | None = None
+    last: str | None = None
+
+    def read(self, line: str) -> None:
+        if found := _EXCEPTION_LINE.search(_COLOUR.sub("", line)):
+            self.last = found[0].strip()[:_EXCEPTION_LENGTH]
+            self.first = self.first or self.last
+
+    def __str__(self) -> str:
+        if self.first == self.last:
+            return self.first or "no exception in its output"
+        return f"first {self.first}; last {self.last}"
+
+
+@dataclass
 class Log:
     exit_code: int = 0
-    last_error: str = "no exception in its output"
+    exceptions: Exceptions = field(default_factory=Exceptions)
     # By step, because some trainers log a step more than once.
     losses: dict[int, float] = field(default_factory=dict)
     gradients: dict[int, float] = field(default_factory=dict)
@@ -39,8 +58,8 @@ class Log:
             self.losses[int(found["step"])] = float(found["loss"])
             if gradient := found.groupdict().get("gradient"):
                 self.gradients[int(found["step"])] = float(gradient)
-        elif error := EXCEPTION_LINE.search(line):
-            self.last_error = error[0]
+        else:
+            self.exceptions.read(line)
 
 
 def judge(trainer: Trainer, log: Log) -> Verdict:
@@ -48,9 +67,9 @@ def judge(trainer: Trainer, log: Log) -> Verdict:
     losses, gradients = list(log.losses.values()), list(log.gradients.values())
     progress = f"{len(losses)} of {trainer.steps} steps"
     if log.exit_code != 0:
-        return Verdict("fail", f"{trainer.name} exited with {log.exit_code} after {progress}: {log.last_error}")
+        return Verdict("fail", f"{trainer.name} exited with {log.exit_code} after {progress}: {log.exceptions}")
     if len(losses) < trainer.steps:
-        return Verdict("fail", f"{trainer.name} logged only {progress}: {log.last_error}")
+        return Verdict("fail", f"{trainer.name} logged only {progress}: {log.exceptions}")
     first, last, least_fall = losses[0], losses[-1], trainer.least_loss_fall
     return decide(
         f"{trainer.name}: {progress}, loss {first:.3g} to {last:.3g}",

@@ -1,17 +1,18 @@
-"""verl's own trainer runs GRPO on one GPU, and does not leak its memory. The argument is the rollout engine."""
+"""verl's own trainer runs GRPO on one GPU, and does not leak its memory."""
 
+import argparse
 import math
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from . import machine, verl_job
-from .memory_watch import FloorWatch, growth_per_step
-from .training import EXCEPTION_LINE
+from .memory_watch import FloorWatch, growth_per_step, used_host_mib
+from .training import Exceptions
 from .verdict import Verdict, decide, report
 
 LOSS = "actor/pg_loss"
@@ -26,18 +27,40 @@ _WARM_UP_STEPS = 3
 _LEAK_MIB_PER_STEP = 64
 
 
+@dataclass(frozen=True)
+class Device:
+    """All that differs between a run on a GPU and one on the CPU."""
+
+    memory: str
+    used_mib: Callable[[], float]
+    model_size: Mapping[str, int] = field(default_factory=dict)
+    overrides: tuple[str, ...] = ()
+    caveat: str = ""
+
+
+GPU = Device("GPU memory", machine.used_gpu_mib)
+# The image must have plugins that give verl and vLLM the CPU as their device.
+CPU = Device(
+    "host memory",
+    used_host_mib,
+    {"heads": 4, "layers": 2},
+    ("+actor_rollout_ref.model.override_config.attn_implementation=sdpa",),
+    "on the CPU, not a GPU, with torch's attention, a smaller model and the host's memory as the gauge: ",
+)
+
+
 @dataclass
 class Record:
     exit_code: int = 0
-    last_error: str = "no exception in its output"
+    exceptions: Exceptions = field(default_factory=Exceptions)
     steps: list[dict[str, float]] = field(default_factory=list)
     floors_mib: list[float] = field(default_factory=list)  # the least GPU memory in use during each step
 
 
-def judge(record: Record) -> Verdict:
+def judge(record: Record, memory: str = "GPU memory") -> Verdict:
     progress = f"{len(record.steps)} of {verl_job.STEPS} steps"
     if record.exit_code != 0:
-        return Verdict("fail", f"verl exited with {record.exit_code} after {progress}: {record.last_error}")
+        return Verdict("fail", f"verl exited with {record.exit_code} after {progress}: {record.exceptions}")
     if len(record.steps) < verl_job.STEPS:
         return Verdict("fail", f"verl logged only {progress}")
     if absent := [name for name in (LOSS, GRADIENT, CORRELATION) if any(name not in step for step in record.steps)]:
@@ -46,13 +69,13 @@ def judge(record: Record) -> Verdict:
     losses, norms, correlations = ([step[name] for step in record.steps] for name in (LOSS, GRADIENT, CORRELATION))
     growth = growth_per_step(record.floors_mib[_WARM_UP_STEPS:])
     return decide(
-        f"{progress}, rollout correlation {min(correlations):.3f}, GPU memory {growth:+.0f} MiB per step",
+        f"{progress}, rollout correlation {min(correlations):.3f}, {memory} {growth:+.0f} MiB per step",
         {
             "loss is not finite": not all(map(math.isfinite, losses)),
             "gradients are not finite": not all(map(math.isfinite, norms)),
             "every gradient is zero": not any(norms),
             "the rollout and the trainer disagree": not all(value >= _LEAST_CORRELATION for value in correlations),
-            "GPU memory leaks": growth > _LEAK_MIB_PER_STEP,
+            f"{memory} leaks": growth > _LEAK_MIB_PER_STEP,
         },
         {"rollout_correlation": min(correlations), "growth_mib_per_step": growth},
     )
@@ -78,25 +101,32 @@ def follow(command: Sequence[str], folder: Path, used_mib: Callable[[], float]) 
             if (metrics := verl_job.step_metrics(line)) is not None:
                 record.steps.append(metrics)
                 record.floors_mib.append(memory.take())
-            elif error := EXCEPTION_LINE.search(line):
-                record.last_error = error[0]
+            else:
+                record.exceptions.read(line)
     record.exit_code = trainer.returncode
     return record
 
 
-def probe(rollout: str = "vllm") -> Verdict:
+def probe(rollout: str, trainer: str | None, device: Device) -> Verdict:
     machine.stay_offline()
     from .tiny_model import save_for_serving
 
-    print(f"{machine.used_gpu_mib():.0f} MiB of GPU memory are in use before the start")
+    print(f"{device.used_mib():.0f} MiB of {device.memory} are in use before the start")
     with TemporaryDirectory() as name:
         folder = Path(name)
         model, prompts = folder / "model", folder / "prompts.jsonl"
-        save_for_serving(model)
+        save_for_serving(model, **device.model_size)
         verl_job.write_prompts(prompts)
-        command = [sys.executable, "-m", "verl.trainer.main_ppo", *verl_job.overrides(model, prompts, rollout)]
-        return judge(follow(command, folder, machine.used_gpu_mib))
+        overrides = [*verl_job.overrides(model, prompts, rollout, trainer), *device.overrides]
+        record = follow([sys.executable, "-m", "verl.trainer.main_ppo", *overrides], folder, device.used_mib)
+    verdict = judge(record, device.memory)
+    return replace(verdict, detail=device.caveat + verdict.detail)
 
 
 if __name__ == "__main__":
-    report(lambda: probe(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rollout", nargs="?", default="vllm", help="the rollout engine")
+    parser.add_argument("--trainer", help="the training engine, such as megatron; by default verl's own choice")
+    parser.add_argument("--cpu", action="store_true", help="in an image whose verl and vLLM run on the CPU")
+    arguments = parser.parse_args()
+    report(lambda: probe(arguments.rollout, arguments.trainer, CPU if arguments.cpu else GPU))

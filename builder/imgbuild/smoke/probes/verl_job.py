@@ -27,7 +27,7 @@ def write_prompts(path: Path) -> None:
     path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 
-def overrides(model: Path, prompts: Path, rollout: str = "vllm") -> list[str]:
+def overrides(model: Path, prompts: Path, rollout: str = "vllm", trainer: str | None = None) -> list[str]:
     """Hydra overrides for `verl.trainer.main_ppo`. `++` marks a key that its config may lack."""
     sections: dict[str, dict[str, object]] = {
         "algorithm": {"adv_estimator": "grpo"},
@@ -67,13 +67,12 @@ def overrides(model: Path, prompts: Path, rollout: str = "vllm") -> list[str]:
             "resume_mode": "disable",
             "total_training_steps": STEPS,
         },
-        # The V1 trainer needs TransferQueue, which not every verl installs.
-        "++trainer": {"use_v1": False},
         # Ray's CPUs are only slots: with too few it waits for ever, and for each one it starts a process.
         # One GPU means the first, whose memory is watched.
         "++ray_kwargs.ray_init": {"num_cpus": 16, "num_gpus": 1, "include_dashboard": False},
     }
-    return [f"{section}.{key}={value}" for section, keys in sections.items() for key, value in keys.items()]
+    engine = [f"model_engine={trainer}"] if trainer else []
+    return engine + [f"{section}.{key}={value}" for section, keys in sections.items() for key, value in keys.items()]
 
 
 def step_metrics(line: str) -> dict[str, float] | None:
