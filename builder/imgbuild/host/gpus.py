@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imgbuild.errors import UsageError
+from imgbuild.host.masks import CUDA_MASK, HIP_MASK, ROCR_MASK, read_mask
 
 KFD = "/dev/kfd"
 
@@ -51,35 +52,64 @@ def gpu_vendors(root: Path = Path("/")) -> list[str]:
 
 
 def select_gpus(found: Sequence[Gpu], environ: Mapping[str, str], choice: str | None = None) -> list[Gpu]:
-    """Applies the masks as ROCm stacks them: the second one counts from zero among what the first has left."""
-    selected = list(found)
-    outer, inner = environ.get("ROCR_VISIBLE_DEVICES"), environ.get("HIP_VISIBLE_DEVICES")
-    if found and outer is not None:
-        selected = _apply_mask(selected, outer, place="ROCR_VISIBLE_DEVICES")
-    if choice is not None:
-        return _apply_mask(selected, choice, place="--gpus")
-    # Job scripts often copy one variable to the other, meaning the same GPUs and not a second choice.
-    if found and inner and inner != outer:
-        return _apply_mask(selected, inner, place="HIP_VISIBLE_DEVICES")
-    return selected
+    """The GPUs that the host's masks leave. `choice` is the value of --gpus, and takes the place of HIP's mask."""
+    selected, _ = _apply_masks(found, environ, choice)
+    return selected if choice is None else _apply_choice(selected, choice)
 
 
-def _apply_mask(gpus: list[Gpu], mask: str, *, place: str) -> list[Gpu]:
-    written = mask.strip().lower()
+def mask_warnings(found: Sequence[Gpu], environ: Mapping[str, str], choice: str | None = None) -> list[str]:
+    """A sentence for each mask of the host that is flawed or hides every GPU. It begins with the variable's name."""
+    _, warnings = _apply_masks(found, environ, choice)
+    return warnings
+
+
+def _masks_in_force(environ: Mapping[str, str], choice: str | None) -> dict[str, str]:
+    """In the order that ROCm applies them."""
+    masks = {ROCR_MASK: environ[ROCR_MASK]} if ROCR_MASK in environ else {}
+    inner = HIP_MASK if HIP_MASK in environ else CUDA_MASK
+    # Slurm and job scripts often copy one variable to the other, meaning the same GPUs and not a second choice.
+    if choice is None and inner in environ and environ[inner] != environ.get(ROCR_MASK):
+        masks[inner] = environ[inner]
+    return masks
+
+
+def _apply_masks(found: Sequence[Gpu], environ: Mapping[str, str], choice: str | None) -> tuple[list[Gpu], list[str]]:
+    """Each mask counts from zero among the GPUs that the one before it has left."""
+    gpus, warnings = list(found), []
+    for variable, mask in _masks_in_force(environ, choice).items():
+        word = mask.strip().lower()
+        # ROCm does not know `all`, but imgbuild takes it in AMD's own two variables, as it does in --gpus.
+        if not gpus or (word == "all" and variable != CUDA_MASK):
+            continue
+        reading = read_mask(variable, mask, [gpu.uuid for gpu in gpus])
+        left = [gpus[position] for position in reading.positions]
+        if reading.flaws:
+            effect = f"leaves {len(left)} of {len(gpus)} GPUs" if left else "hides every GPU"
+            reason = "" if word in _NO_GPUS else f": {'; '.join(reading.flaws)}"
+            warnings.append(f"{variable}='{mask}' {effect}{reason}")
+        gpus = left
+    return gpus, warnings
+
+
+def _apply_choice(gpus: list[Gpu], choice: str) -> list[Gpu]:
+    written = choice.strip().lower()
     if written == "all":
         return gpus
     if written in _NO_GPUS:
         return []
-    by_name = {str(number): gpu for number, gpu in enumerate(gpus)} | {
-        gpu.uuid.lower(): gpu for gpu in gpus if gpu.uuid
-    }
-    names = [name.strip() for name in written.split(",")]
-    for name in names:
-        if name not in by_name:
-            numbers = ", ".join(map(str, range(len(gpus))))
-            remedy = f"Choose from: {numbers}." if gpus else "No AMD GPU is visible here. See: imgbuild doctor"
-            raise UsageError(f"there is no GPU '{name}'", place=place, remedy=remedy)
-    return list(dict.fromkeys(by_name[name] for name in names))
+    return list(dict.fromkeys(_named_gpu(gpus, name.strip()) for name in written.split(",")))
+
+
+def _named_gpu(gpus: Sequence[Gpu], name: str) -> Gpu:
+    matches = [gpu for number, gpu in enumerate(gpus) if name and name in (str(number), gpu.uuid.lower())]
+    if len(matches) == 1:
+        return matches[0]
+    numbers = ", ".join(map(str, range(len(gpus))))
+    raise UsageError(
+        f"{len(matches)} GPUs share the UUID '{name}'" if matches else f"there is no GPU '{name}'",
+        place="--gpus",
+        remedy=f"Choose from: {numbers}." if gpus else "No AMD GPU is visible here. See: imgbuild doctor",
+    )
 
 
 def _arch(target_version: int) -> str:
