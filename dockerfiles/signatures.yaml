@@ -164,12 +164,22 @@ signatures:
     cleared_by: *built
 
   - kind: gpu-mask
+    cause: >-
+      HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES differ, which Ray and vLLM refuse. verl narrows only the second for
+      each rollout engine, so any mask on its container leads here, unless imgbuild's edit to verl is in the image.
+    fix: >-
+      Set neither, and choose GPUs by their render nodes, as `imgbuild run --gpus` does under Docker and Podman for a
+      list in rising order. Under Apptainer, use every GPU that the job can open, or build the image again.
+    patterns:
+      - 'inconsist[ae]nt values found.*visible_devices'
+      - 'inconsistent gpu visibility env vars'
+
+  - kind: gpu-mask
     cause: The variables that choose GPUs conflict. Slurm sets ROCR_VISIBLE_DEVICES, which Ray refuses.
-    fix: Set HIP_VISIBLE_DEVICES alone, numbered from zero among the GPUs that the container sees, as `imgbuild run` does.
+    fix: Start the container with `imgbuild run`, which gives it the GPUs that these variables choose, and unsets them.
     patterns:
       - 'please use hip_visible_devices instead of rocr_visible_devices'
       - "please don't set rocr_visible_devices"
-      - 'inconsistent values found.*visible_devices'
       - 'hip_visible_devices contains more devices than'
       - 'conflicting visibility of agent'
 
@@ -183,7 +193,7 @@ signatures:
   - kind: gpu-mask
     symptom: true
     cause: The process sees no GPU. A mask hides them all, or the container was not given the devices.
-    fix: Start it with `imgbuild run`, which sets HIP_VISIBLE_DEVICES alone. Under Ray, check that the worker was given a GPU.
+    fix: Start it with `imgbuild run`, and set no mask inside. Under Ray, check that the worker was given a GPU.
     patterns:
       - 'no hip gpus are available'
       - 'no rocm-capable device is detected'

@@ -15,6 +15,7 @@ from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
 _ASK_SECONDS = 120
+_RUN_SHELL = ("run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh")
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,27 @@ class LocalImage:
     reference: str  # as the runtime wants it
     identity: str  # changes when the image does
     manifest: Manifest | None
+    shell: tuple[str, ...]  # the command that starts `sh` in it
+
+    def lacks(self, patterns: Sequence[str]) -> bool:
+        """Whether no file matches any of these shell patterns. False also if the image cannot be asked."""
+        script = f'for path in {" ".join(patterns)}; do test -e "$path" && exit; done; echo none'
+        return _ask([*self.shell, "-c", script]) == "none\n"
 
 
 def inspect_image(runtime: str, image: str) -> LocalImage:
     """Downloads nothing. Podman and Apptainer can also run what only the Docker engine holds."""
     if runtime == "apptainer" and (path := Path(image)).exists():
         identity = f"{path.resolve()}@{path.stat().st_mtime_ns}"
-        return LocalImage(image, identity, _manifest_from(["apptainer", "exec", image, "sh"], image))
+        shell: tuple[str, ...] = ("apptainer", "exec", image, "sh")
+        return LocalImage(image, identity, _manifest_from(shell, image), shell)
     if runtime == "podman" and (known := _ask(["podman", "image", "inspect", "--format", "{{.Id}}", image])):
-        shell = ["podman", "run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image]
-        return LocalImage(image, known.strip(), _manifest_from(shell, image))
+        shell = ("podman", *_RUN_SHELL, image)
+        return LocalImage(image, known.strip(), _manifest_from(shell, image), shell)
     found = require_image(image)
     tagged = image if ":" in image.rpartition("/")[2] else f"{image}:latest"
     reference = image if runtime == "docker" else f"docker-daemon:{tagged}"
-    return LocalImage(reference, str(found.id), read_manifest(image))
+    return LocalImage(reference, str(found.id), read_manifest(image), ("docker", *_RUN_SHELL, image))
 
 
 def engine_has_init() -> bool:

@@ -8,17 +8,16 @@ from types import MappingProxyType
 from typing import Any
 
 from imgbuild.errors import HostError
-from imgbuild.host.gpus import KFD, Gpu, find_gpus, select_gpus
+from imgbuild.host.gpus import KFD, Gpu, find_gpus, mask_warnings, select_gpus
+from imgbuild.host.masks import HIP_MASK, MASKS
 from imgbuild.host.mounts import Mount, jit_cache, standard_mounts
 
 ARCH_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+INFINIBAND = "/dev/infiniband"
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
-_INFINIBAND = "/dev/infiniband"
 # Pinned host buffers and RDMA count against memlock. The stack size is what the training frameworks ask for.
 _DEVICE_ULIMITS = {"memlock": -1, "stack": 64 << 20}
-# Ray refuses the first of these, and each would filter HIP_VISIBLE_DEVICES a second time.
-_OTHER_MASKS = ("ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 _FORWARDED = (
     *("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
     *("WANDB_API_KEY", "WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_PROJECT"),
@@ -30,6 +29,7 @@ _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNOR
 class Launch:
     image: str
     gpus: tuple[Gpu, ...]
+    mask: str | None  # HIP_VISIBLE_DEVICES, where the devices alone cannot express the choice of GPUs
     devices: tuple[str, ...]
     groups: tuple[int, ...]
     shm_size: str
@@ -71,6 +71,7 @@ def plan_launch(
     launch_env: Mapping[str, str | None] = _NOTHING,
     root: Path = Path("/"),
     gpus: str | None = None,
+    most_gpus: int | None = None,
     isolated: bool = False,
     image_id: str | None = None,
     network: str | None = None,
@@ -82,10 +83,13 @@ def plan_launch(
 ) -> Launch:
     """Reads the host and changes nothing.
 
-    `gpus` is a mask such as "0,3". An `isolated` container gets no network, no mounts and no credentials.
+    `gpus` is a choice such as "0,3", and `most_gpus` keeps only the first so many of those chosen.
+    An `isolated` container gets no network, no mounts and no credentials.
     `shares_host` is for a runtime that shows a container all of the host's devices and variables.
     """
-    selected = select_gpus(find_gpus(root), environ, gpus)
+    found = find_gpus(root)
+    selected = select_gpus(found, environ, gpus)[:most_gpus]
+    mask = _unavoidable_mask(selected, reachable=[gpu for gpu in found if shares_host or gpu in selected])
     devices = [KFD, *sorted(gpu.render_node for gpu in selected)] if selected else []
     devices += _infiniband_devices(root) if infiniband else []
 
@@ -98,7 +102,7 @@ def plan_launch(
     if shares_host:
         variables |= {name: None for name in (ARCH_OVERRIDE, "PYTHONHOME", "PYTHONPATH") if name in environ}
     if selected or shares_host:
-        variables |= dict.fromkeys(_OTHER_MASKS) | {"HIP_VISIBLE_DEVICES": _hip_mask(selected, shares_host)}
+        variables |= dict.fromkeys(MASKS) | {HIP_MASK: mask}
     if not isolated and environ.get("WANDB_MODE"):
         variables["WANDB_MODE"] = environ["WANDB_MODE"]
     elif not {**forwarded, **user_env}.get("WANDB_API_KEY"):
@@ -110,6 +114,7 @@ def plan_launch(
     return Launch(
         image=image,
         gpus=tuple(selected),
+        mask=None if HIP_MASK in user_env else mask,
         devices=tuple(devices),
         groups=_device_groups(devices, root),
         shm_size=shm_size or _half_of_memory(root),
@@ -121,24 +126,28 @@ def plan_launch(
         env={name: value for name, value in values.items() if name not in hidden},
         hidden_env={name: value for name, value in values.items() if name in hidden},
         unset_env=tuple(name for name in variables if name not in values),
-        warnings=tuple(_override_warnings(environ, launch_env)),
+        warnings=(*mask_warnings(found, environ, gpus), *_override_warnings(environ, launch_env)),
     )
 
 
-def _hip_mask(selected: Sequence[Gpu], shares_host: bool) -> str:
-    """ROCm numbers from zero the GPUs that it can open, which in most runtimes are only those we pass in."""
-    passed_in = sorted(gpu.index for gpu in selected)
-    return ",".join(str(gpu.index if shares_host else passed_in.index(gpu.index)) for gpu in selected) or "-1"
+def _unavoidable_mask(selected: list[Gpu], *, reachable: list[Gpu]) -> str | None:
+    """None if ROCm finds just the selected GPUs, in their order: it numbers from zero those that it can open.
+
+    A mask is a last resort. Trainers narrow one variable for each worker, and Ray and vLLM stop if another differs.
+    """
+    if selected == reachable:
+        return None
+    return ",".join(str(reachable.index(gpu)) for gpu in selected) or "-1"
 
 
 def _infiniband_devices(root: Path) -> list[str]:
-    if not (root / _INFINIBAND.lstrip("/")).is_dir():
+    if not (root / INFINIBAND.lstrip("/")).is_dir():
         raise HostError(
-            f"this host has no {_INFINIBAND}",
+            f"this host has no {INFINIBAND}",
             place="--infiniband",
             remedy="Load the ib_uverbs module, or drop the flag.",
         )
-    return [_INFINIBAND]
+    return [INFINIBAND]
 
 
 def _device_groups(devices: Sequence[str], root: Path) -> tuple[int, ...]:

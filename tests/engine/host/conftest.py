@@ -21,7 +21,8 @@ def image(tmp_path_factory):
         launch_env={"BAKED": None, "ADDED": "two words"},
     )
     (context / "manifest.json").write_text(manifest.model_dump_json())
-    (context / "Dockerfile").write_text(f"FROM {BASE}\nENV BAKED=1 KEPT=1\nCOPY manifest.json {MANIFEST_PATH}\n")
+    baked = "BAKED=1 KEPT=1 HIP_VISIBLE_DEVICES=7"
+    (context / "Dockerfile").write_text(f"FROM {BASE}\nENV {baked}\nCOPY manifest.json {MANIFEST_PATH}\n")
     subprocess.run(["docker", "buildx", "build", "--quiet", "--tag", tag, context], check=True, capture_output=True)
     yield tag
     connect().images.remove(tag, force=True)

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from imgbuild.engine.containers import execute, running
-from imgbuild.engine.foreground import engine_has_init
+from imgbuild.engine.foreground import engine_has_init, inspect_image
+from imgbuild.host.cautions import image_cautions
 from imgbuild.host.launch import plan_launch
 from support.cli import IMGBUILD, imgbuild
-from support.hosts import RENDER_GID, stand_in_host
+from support.hosts import RENDER_GID, stand_in_host, write
 
 
 @pytest.fixture(autouse=True)
@@ -95,8 +96,21 @@ def test_the_engine_accepts_a_gpu_hosts_sdk_options(image, tmp_path):
     options = replace(launch, ulimits={"stack": launch.ulimits["stack"]}).sdk_options()
     options["devices"] = [f"/dev/null:{device}" for device in launch.devices]
     with running(image, **options) as container:
-        script = "echo ${BAKED-unset} $HIP_VISIBLE_DEVICES $(ulimit -s) $(df -h --output=size /dev/shm) $(ls /dev/dri)"
+        script = "echo ${BAKED-unset} ${HIP_VISIBLE_DEVICES-unset} $(ulimit -s) $(df -h --output=size /dev/shm)"
+        script += " $(ls /dev/dri)"
         seen = execute(container, ["sh", "-c", script]).stdout
         groups = execute(container, ["id", "-G"]).stdout.split()
-    assert seen == "unset 0,1 65536 Size 64G renderD144 renderD168\n"
+    assert seen == "unset unset 65536 Size 64G renderD144 renderD168\n"
     assert str(RENDER_GID) in groups
+
+
+def test_infiniband_warns_of_an_image_without_a_provider(image, tmp_path):
+    write(stand_in_host(tmp_path, "mi300x"), "dev/infiniband/uverbs0")
+    launch = plan_launch(image=image, environ={}, root=tmp_path, infiniband=True)
+    local = inspect_image("docker", image)
+    [caution] = image_cautions(local, launch)
+    assert "no RDMA provider" in caution
+
+    write(tmp_path, "providers/mlx5.driver", "driver mlx5\n")
+    mounted = (*local.shell[:2], f"--volume={tmp_path}/providers:/etc/libibverbs.d", *local.shell[2:])
+    assert not list(image_cautions(replace(local, shell=mounted), launch))

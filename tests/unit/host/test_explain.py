@@ -45,6 +45,8 @@ MESSAGES = {
     "gpu-fault": ["Memory access fault by GPU node-2 (Agent handle: 0x55) on address 0x7f"],
     "gpu-mask": [
         "RuntimeError: Please use HIP_VISIBLE_DEVICES instead of ROCR_VISIBLE_DEVICES",
+        "ValueError: Inconsistent values found. Please use either HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES.",
+        "ValueError: Inconsistent GPU visibility env vars: HIP_VISIBLE_DEVICES='0,1' vs CUDA_VISIBLE_DEVICES='0'.",
         "RuntimeError: No HIP GPUs are available",
         "RuntimeError: HIP error: invalid device ordinal",
     ],

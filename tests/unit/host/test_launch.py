@@ -31,19 +31,33 @@ def test_without_a_gpu_there_are_no_device_flags(plan):
 
 
 @pytest.mark.parametrize(
-    ("options", "minors", "mask"),
+    ("options", "indexes", "mask"),
     [
-        ({"gpus": "0,3"}, [128, 152], "0,1"),
-        ({"gpus": "3,0"}, [128, 152], "1,0"),
-        ({"environ": {"ROCR_VISIBLE_DEVICES": "4,6"}}, [160, 176], "0,1"),
-        ({"environ": {"ROCR_VISIBLE_DEVICES": "4,6"}, "shares_host": True}, [160, 176], "4,6"),
+        ({}, range(8), None),
+        ({"gpus": "0,3"}, [0, 3], None),
+        ({"environ": {"ROCR_VISIBLE_DEVICES": "4,6"}}, [4, 6], None),
+        ({"environ": {"CUDA_VISIBLE_DEVICES": "2,3"}}, [2, 3], None),
+        ({"launch_env": {"HIP_VISIBLE_DEVICES": "0"}}, range(8), None),
+        ({"gpus": "3,0"}, [0, 3], "1,0"),
+        ({"gpus": "3,0", "most_gpus": 1}, [3], None),
+        ({"shares_host": True}, range(8), None),
+        ({"shares_host": True, "environ": {"ROCR_VISIBLE_DEVICES": "0,1,2,3,4,5,6,7"}}, range(8), None),
+        ({"shares_host": True, "environ": {"ROCR_VISIBLE_DEVICES": "4,6"}}, [4, 6], "4,6"),
+        ({"shares_host": True, "gpus": "none"}, [], "-1"),
     ],
 )
-def test_chosen_gpus_are_numbered_as_the_container_sees_them(plan, options, minors, mask):
+def test_a_mask_is_set_only_where_the_devices_cannot_express_the_choice(plan, options, indexes, mask):
     launch = plan(**options)
-    assert launch.devices == ("/dev/kfd", *(f"/dev/dri/renderD{minor}" for minor in minors))
-    assert launch.env["HIP_VISIBLE_DEVICES"] == mask
-    assert {"ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"} <= set(launch.unset_env)
+    assert launch.devices[1:] == tuple(f"/dev/dri/renderD{128 + 8 * index}" for index in indexes)
+    assert launch.env.get("HIP_VISIBLE_DEVICES") == launch.mask == mask
+    unset = {"ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}
+    assert set(launch.unset_env) == (unset if mask else unset | {"HIP_VISIBLE_DEVICES"})
+
+
+def test_a_flawed_mask_of_the_host_is_a_warning(plan):
+    launch = plan("mi250x", environ={"HIP_VISIBLE_DEVICES": "0,1,2,3"})
+    assert len(launch.gpus) == 2
+    assert [warning.partition("=")[0] for warning in launch.warnings] == ["HIP_VISIBLE_DEVICES"]
 
 
 def test_an_isolated_launch_keeps_the_gpus_and_nothing_else_of_the_host(plan):
@@ -99,6 +113,11 @@ def test_each_image_and_arch_has_its_own_jit_cache(plan):
     first, *others, same = (launch.mounts[1].source for launch in launches)
     assert first == same
     assert first not in others
+
+
+def test_aiters_two_compilers_each_have_a_folder_in_the_jit_cache(plan):
+    folders = {plan().env[name] for name in ("AITER_JIT_DIR", "AITER_ROOT_DIR")}
+    assert [folder.rpartition("/")[0] for folder in folders] == ["/cache/jit"] * 2
 
 
 def test_infiniband_is_passed_on_request(plan, tmp_path):

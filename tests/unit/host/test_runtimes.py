@@ -29,9 +29,9 @@ def printed(tmp_path):
 
 def test_docker(printed):
     line = printed("docker")
-    assert line.startswith("env -u GONE -u ROCR_VISIBLE_DEVICES ")
+    assert line.startswith("env -u GONE -u ROCR_VISIBLE_DEVICES -u HIP_VISIBLE_DEVICES ")
     assert "--device /dev/kfd --device /dev/dri/renderD144 --device /dev/dri/renderD168 --shm-size 64g" in line
-    for flag in (f"--group-add {RENDER_GID}", "--ulimit memlock=-1:-1", "--env HIP_VISIBLE_DEVICES=0,1", "--env GONE"):
+    for flag in (f"--group-add {RENDER_GID}", "--ulimit memlock=-1:-1", "--env HIP_VISIBLE_DEVICES", "--env GONE"):
         assert f" {flag} " in line
     assert " --env WANDB_API_KEY " in line
 
@@ -42,6 +42,7 @@ def test_podman(printed, monkeypatch, uid, group):
     line = printed("podman")
     assert f" --group-add {group} " in line
     assert " --unsetenv GONE " in line
+    assert " --unsetenv HIP_VISIBLE_DEVICES " in line
 
 
 def test_apptainer_keeps_the_hosts_numbers(printed):

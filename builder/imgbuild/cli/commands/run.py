@@ -76,6 +76,7 @@ def command(
     """
     from imgbuild.engine.foreground import become, engine_has_init
     from imgbuild.host import runtimes
+    from imgbuild.host.cautions import image_cautions
     from imgbuild.host.launch import plan_launch
     from imgbuild.host.mounts import parse_volume
     from imgbuild.settings import load_site
@@ -103,7 +104,7 @@ def command(
     process = runtimes.Process(words, workdir, user, terminal=terminal, init=init)
     command_line = runtimes.command_line(runtime, launch, process)
 
-    for warning in launch.warnings:
+    for warning in (*launch.warnings, *(image_cautions(local, launch) if local else ())):
         output.warn(warning)
     if not launch.gpus and gpus is None:
         output.warn("no AMD GPU is visible here, so the container gets none")
