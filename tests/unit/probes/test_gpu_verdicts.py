@@ -27,6 +27,19 @@ def test_device_arch(gpus, disguised, fault):
     assert faults(device_arch.judge(gpus, ["gfx942", "gfx950"], disguised=disguised)) == fault
 
 
+@pytest.mark.parametrize(
+    ("arch", "name", "status"),
+    [
+        ("gfx950", "AMD Instinct MI355X", "pass"),
+        ("gfx950", "", "warn"),
+        ("gfx950", "AMD Radeon Graphics", "warn"),
+        ("gfx942", "", "fail"),
+    ],
+)
+def test_a_gpu_without_a_name_of_its_own_is_a_warning(arch, name, status):
+    assert device_arch.judge([arch], ["gfx950"], disguised=False, names=[name]).status == status
+
+
 @pytest.mark.parametrize(("error", "fault"), [(0.004, None), (0.3, "dq is off by 3.0e-01"), (nan, "dq is off by nan")])
 def test_accuracy(error, fault):
     assert faults(accuracy.judge({"output": 0.001, "dq": error})) == fault

@@ -29,10 +29,11 @@ def tree_of(package: str) -> Path:
     return Path(next(iter(spec.submodule_search_locations))).parents[package.count(".")]
 
 
-def download_model(name: str) -> Path:
+def download_model(name: str, files: list[str] | None = None) -> Path:
+    """`files` are patterns; by default it takes every file."""
     from huggingface_hub import snapshot_download
 
-    return Path(snapshot_download(name))
+    return Path(snapshot_download(name, allow_patterns=files))
 
 
 def gpu_archs() -> list[str]:
@@ -41,6 +42,12 @@ def gpu_archs() -> list[str]:
 
     devices = range(torch.cuda.device_count())
     return [torch.cuda.get_device_properties(device).gcnArchName.split(":")[0] for device in devices]
+
+
+def gpu_names() -> list[str]:
+    import torch
+
+    return [torch.cuda.get_device_name(device) for device in range(torch.cuda.device_count())]
 
 
 def used_gpu_mib() -> float:
