@@ -56,12 +56,7 @@ _VLLM_FLAGS = "--no-offload-train --vllm-gpu-memory-utilization 0.4"
 JOBS = {
     "vime": Job("vime", "train.py", 1, f"--colocate {_VLLM_FLAGS}"),
     "vime-async": Job("vime", "train_async.py", 2, f"--rollout-num-gpus 1 {_VLLM_FLAGS}"),
-    "miles": Job(
-        "miles",
-        "train.py",
-        1,
-        "--colocate --use-miles-router --sglang-mem-fraction-static 0.4 --sglang-disable-custom-all-reduce",
-    ),
+    "miles": Job("miles", "train.py", 1, "--colocate --use-miles-router --sglang-mem-fraction-static 0.4"),
 }
 
 
@@ -87,13 +82,13 @@ def commands(job: Job, model: Path, folder: Path) -> list[list[str]]:
 def probe(name: str) -> Verdict:
     job = JOBS[name]
     tree = machine.tree_of(job.package)
-    # Ray's workers need the reward function, and the model code that lies beside Megatron's package.
-    python_path = [Path(__file__).parents[1], tree, machine.tree_of("megatron.training")]
+    # Ray's workers need the reward function. They must find all else as a user's would.
+    python_path = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
     model = machine.download_model(MODEL)
     machine.stay_offline()
     with TemporaryDirectory() as folder:
         write_prompts(Path(folder, "prompts.jsonl"))
-        env = {"PYTHONPATH": os.pathsep.join(map(str, python_path))}
+        env = {"PYTHONPATH": os.pathsep.join(filter(None, python_path))}
         return train(Trainer(name, STEPS, STEP_LINE), commands(job, model, Path(folder)), tree, env)
 
 
