@@ -10,8 +10,12 @@ JOB_VARIABLE = "IMGBUILD_SMOKE_JOB"
 WORK_FOLDER = "/tmp/imgbuild"  # in the container
 
 
+def gpus_given(probe: ManifestProbe, available: int) -> int:
+    return available if probe.all_gpus else min(probe.gpus, available)
+
+
 class Job(BaseModel):
-    container: str
+    containers: dict[int, str]  # IDs, by the number of GPUs that each has
     python: str
     deadline: float  # by time.time()
     results: Path  # one JSON line for each check, written as it ends
@@ -19,6 +23,6 @@ class Job(BaseModel):
     expected: dict[str, str] | None  # versions by package, `python` and `rocm`; None without a manifest
     components: dict[str, ManifestComponent]
     probes: dict[str, ManifestProbe]
-    gpus: int
+    gpus: int  # how many the tests may use
     why_no_gpu: str
     online: bool

@@ -1,29 +1,34 @@
-"""Starts a container, runs the suite against it, and writes the reports."""
+"""Starts the containers, runs the suite against them, and writes the reports."""
 
 import json
 import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import cache, partial
 from pathlib import Path
+
+from docker.models.containers import Container
 
 from imgbuild.checks import Check
 from imgbuild.engine import containers
 from imgbuild.engine.client import require_image
 from imgbuild.errors import HostError
 from imgbuild.files import write_atomically
-from imgbuild.host.gpus import Gpu, find_gpus, select_gpus
-from imgbuild.host.launch import plan_launch
+from imgbuild.host.gpus import Gpu, find_gpus, mask_warnings, select_gpus
+from imgbuild.host.launch import Launch, plan_launch
 from imgbuild.manifest import ManifestProbe
-from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job
+from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job, gpus_given
 from imgbuild.smoke.models import model_folder
 from imgbuild.smoke.subject import discover, from_manifest
 
 _HERE = Path(__file__).parent
 _GRACE_SECONDS = 30
 _MODEL_CHECK = "grpo-reference"
+_MODEL_FOLDER = f"{WORK_FOLDER}/model"
 _MODEL_SECONDS = 1800
 
 
@@ -46,56 +51,70 @@ class SmokeReport:
     folder: Path
 
 
-def usable_gpus(archs: tuple[str, ...], choice: str | None = None) -> tuple[list[Gpu], str]:
+def usable_gpus(archs: tuple[str, ...], choice: str | None = None, root: Path = Path("/")) -> tuple[list[Gpu], str]:
     """The GPUs to test on, or why there are none."""
-    gpus = select_gpus(find_gpus(), os.environ, choice)
+    found = find_gpus(root)
+    gpus = select_gpus(found, os.environ, choice)
     wanted = f"needs a {' or '.join(archs)} GPU" if archs else "needs an AMD GPU"
     if others := sorted({gpu.arch for gpu in gpus} - set(archs or (gpu.arch for gpu in gpus))):
         return [], f"{wanted}, and this host has {', '.join(others)}"
+    if not gpus and (warnings := mask_warnings(found, os.environ, choice)):
+        return [], f"{wanted}, and {warnings[-1]}"
     return gpus, f"{wanted}, and this host has none"
 
 
-def require_gpu(archs: tuple[str, ...], choice: str | None = None) -> None:
-    gpus, why_none = usable_gpus(archs, choice)
+def require_gpu(archs: tuple[str, ...], choice: str | None = None, root: Path = Path("/")) -> None:
+    gpus, why_none = usable_gpus(archs, choice, root)
     if not gpus:
         raise HostError(f"--require-gpu: the image {why_none}", remedy="Run it on a GPU node, or choose with --gpus.")
 
 
-def smoke_test(image: str, options: SmokeOptions, logs: Path) -> SmokeReport:
+def smoke_test(image: str, options: SmokeOptions, logs: Path, root: Path = Path("/")) -> SmokeReport:
     image_id = str(require_image(image).id)
     manifest = containers.read_manifest(image_id)
     archs = manifest.archs if manifest else options.archs
     if options.require_gpu:
-        require_gpu(archs, options.gpus)
-    gpus, why_no_gpu = usable_gpus(archs, options.gpus)
+        require_gpu(archs, options.gpus, root)
+    gpus, why_no_gpu = usable_gpus(archs, options.gpus, root)
     gpu_archs = tuple(sorted({gpu.arch for gpu in gpus}))
     folder = (options.report_dir or logs).absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    files = {f"{WORK_FOLDER}/probes": _HERE / "probes"}
-    if options.model:
-        files[f"{WORK_FOLDER}/model"] = model_folder(options.model)
+    model = model_folder(options.model) if options.model else None
 
-    launch = plan_launch(
+    plan = partial(
+        plan_launch,
         image=image_id,
         environ=os.environ,
         launch_env=manifest.launch_env if manifest else {},
-        gpus=options.gpus if gpus else "none",
+        root=root,
+        gpus=options.gpus,
         isolated=True,
     )
-    settings = launch.sdk_options() | ({"network_mode": options.network} if options.network else {})
-    with containers.running(image_id, lifetime=options.time_limit + 10 * _GRACE_SECONDS, **settings) as container:
-        containers.copy_in(container, files)
-        python = containers.execute(container, ["sh", "-c", "command -v python || echo python3"]).stdout.strip()
-        subject = from_manifest(manifest) if manifest else discover(container, python, archs or gpu_archs)
+    with ExitStack() as stack:
+        # No mask hides a GPU from a probe, so each number of GPUs takes a container of its own.
+        @cache
+        def container_with(count: int) -> Container:
+            return stack.enter_context(_started(plan(most_gpus=count), options))
+
+        main = container_with(len(gpus))
+        python = containers.execute(main, ["sh", "-c", "command -v python || echo python3"]).stdout.strip()
+        subject = from_manifest(manifest) if manifest else discover(main, python, archs or gpu_archs)
+        counts = {
+            name: gpus_given(probe, len(gpus))
+            for name, probe in subject.probes.items()
+            if options.network or not probe.downloads
+        }
+        if model and _MODEL_CHECK in counts:
+            containers.copy_in(container_with(counts[_MODEL_CHECK]), {_MODEL_FOLDER: model})
         job = Job(
-            container=str(container.id),
+            containers={count: str(container_with(count).id) for count in {len(gpus), *counts.values()}},
             python=python,
             deadline=time.time() + options.time_limit,
             results=logs / "smoke-results.jsonl",
             logs=folder,
             expected=subject.expected,
             components=subject.components,
-            probes=_with_model(subject.probes) if options.model else subject.probes,
+            probes=_with_model(subject.probes) if model else subject.probes,
             gpus=len(gpus),
             why_no_gpu=why_no_gpu,
             online=bool(options.network),
@@ -106,8 +125,17 @@ def smoke_test(image: str, options: SmokeOptions, logs: Path) -> SmokeReport:
     return SmokeReport(image_id, gpu_archs, checks, folder)
 
 
+@contextmanager
+def _started(launch: Launch, options: SmokeOptions) -> Iterator[Container]:
+    """An idle container that holds the probes."""
+    settings = launch.sdk_options() | ({"network_mode": options.network} if options.network else {})
+    with containers.running(launch.image, lifetime=options.time_limit + 10 * _GRACE_SECONDS, **settings) as container:
+        containers.copy_in(container, {f"{WORK_FOLDER}/probes": _HERE / "probes"})
+        yield container
+
+
 def _with_model(probes: dict[str, ManifestProbe]) -> dict[str, ManifestProbe]:
-    changes = {"args": ("--model", f"{WORK_FOLDER}/model"), "timeout": _MODEL_SECONDS}
+    changes = {"args": ("--model", _MODEL_FOLDER), "timeout": _MODEL_SECONDS}
     return {name: probe.model_copy(update=changes) if name == _MODEL_CHECK else probe for name, probe in probes.items()}
 
 

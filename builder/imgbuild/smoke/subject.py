@@ -7,6 +7,7 @@ from docker.models.containers import Container
 
 from imgbuild.engine.containers import execute
 from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
+from imgbuild.matrix.component import Probe
 from imgbuild.matrix.definitions import shipped_components
 from imgbuild.matrix.layers import filled
 from imgbuild.smoke.job import WORK_FOLDER
@@ -36,5 +37,5 @@ def discover(container: Container, python: str, archs: tuple[str, ...]) -> Subje
             imports = {kind: layer.get(kind, ()) for kind in ("imports", "gpu_imports")}
             components[name] = ManifestComponent(pin=version, version=version, **imports)
             found = filled(layer.get("probes", {}), {"archs": ";".join(archs)})
-            probes |= {check: ManifestProbe(**probe) for check, probe in found.items()}
+            probes |= {check: ManifestProbe(**Probe(**probe).model_dump()) for check, probe in found.items()}
     return Subject(None, components, probes)

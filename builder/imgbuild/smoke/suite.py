@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import time
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import testinfra
 
 from imgbuild.checks import Check, Status
 from imgbuild.host.explain import explain_file
-from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job
+from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job, gpus_given
 from imgbuild.smoke.probes.verdict import MARKER
 
 JOB = Job.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
@@ -25,11 +24,11 @@ _IMPORT_CHECKS = {"imports": "imports", "gpu-imports": "gpu_imports"}
 
 
 class Checker:
-    """Runs one check's commands in the container, and ends its test with a status."""
+    """Runs one check's commands in the container that has so many GPUs, and ends its test with a status."""
 
-    def __init__(self, name: str, host: Any) -> None:
+    def __init__(self, name: str, gpus: int = JOB.gpus) -> None:
         self._name = name
-        self._host = host
+        self._gpus = gpus
         self._log = JOB.logs / f"smoke-{name}.log"
 
     def run(self, module: str, *args: str, seconds: int) -> str:
@@ -38,9 +37,10 @@ class Checker:
         if seconds < 1:
             self.conclude("fail", "the time limit was used up before it started")
         command = shlex.join(["timeout", "-k5", str(seconds), JOB.python, "-m", f"probes.{module}", *args])
+        host = testinfra.get_host(f"docker://{JOB.containers[self._gpus]}")
         started = time.monotonic()
         # Through files, so that a process which the probe leaves behind cannot hold the pipe open.
-        done = self._host.run(f"cd {WORK_FOLDER} && {command} >out 2>err; code=$?; cat out; cat err >&2; exit $code")
+        done = host.run(f"cd {WORK_FOLDER} && {command} >out 2>err; code=$?; cat out; cat err >&2; exit $code")
         stdout: str = done.stdout_bytes.decode(errors="replace")
         self._log.write_text(done.stderr_bytes.decode(errors="replace") + stdout)
         if done.rc in _TIMED_OUT and time.monotonic() - started >= seconds:
@@ -68,14 +68,8 @@ class Checker:
             pytest.skip(detail)
 
 
-@pytest.fixture(scope="session")
-def checker() -> Callable[[str], Checker]:
-    host = testinfra.get_host(f"docker://{JOB.container}")
-    return lambda name: Checker(name, host)
-
-
-def test_versions(checker: Callable[[str], Checker]) -> None:
-    check = checker("versions")
+def test_versions() -> None:
+    check = Checker("versions")
     inventory = check.inventory()
     found = inventory["packages"] | {"python": inventory["python"], "rocm": inventory["rocm"]}
     if JOB.expected is None:
@@ -92,8 +86,8 @@ def test_versions(checker: Callable[[str], Checker]) -> None:
 @pytest.mark.parametrize(
     "name", [name for name, kind in _IMPORT_CHECKS.items() if any(getattr(c, kind) for c in JOB.components.values())]
 )
-def test_imports(checker: Callable[[str], Checker], name: str) -> None:
-    check = checker(name)
+def test_imports(name: str) -> None:
+    check = Checker(name)
     check.need_gpus(int(name == "gpu-imports"))
     groups = [",".join(modules) for part in JOB.components.values() if (modules := getattr(part, _IMPORT_CHECKS[name]))]
     failed = check.inventory(*groups)
@@ -101,8 +95,9 @@ def test_imports(checker: Callable[[str], Checker], name: str) -> None:
 
 
 @pytest.mark.parametrize("name", list(JOB.probes))
-def test_probe(checker: Callable[[str], Checker], name: str) -> None:
-    check, probe = checker(name), JOB.probes[name]
+def test_probe(name: str) -> None:
+    probe = JOB.probes[name]
+    check = Checker(name, gpus_given(probe, JOB.gpus))
     check.need_gpus(probe.gpus)
     if probe.downloads and not JOB.online:
         check.conclude("not-run", f"downloads {', '.join(probe.downloads)}; allow that with `smoke --online`")

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 import click
@@ -16,10 +17,13 @@ from imgbuild.cli import options, output
 def command(image: str, archs: tuple[str, ...], online: bool, **given: Any) -> None:
     """Test an image from inside a container, a short GRPO run included."""
     from imgbuild.files import new_log_folder
+    from imgbuild.host.gpus import find_gpus, mask_warnings
     from imgbuild.smoke.session import SmokeOptions, smoke_test
 
     network = options.site_of({}).network if online else None
     wishes = SmokeOptions(archs=parse_archs(archs) if archs else (), network=network, **given)
+    for warning in mask_warnings(find_gpus(), os.environ, wishes.gpus):
+        output.warn(warning)
     report = smoke_test(image, wishes, new_log_folder("smoke"))
     output.document |= {"image": image, "image_id": report.image_id, "gpu_archs": report.gpu_archs}
     output.document["reports"] = report.folder

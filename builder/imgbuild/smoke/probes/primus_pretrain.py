@@ -43,7 +43,7 @@ def with_tokenizer(config: Path, tokenizer: Path, folder: Path) -> Path:
 
     For a name on the hub Primus demands HF_TOKEN. A flag comes too late: the step that asks reads only the config.
     """
-    import yaml
+    import yaml  # type: ignore[import-untyped]
 
     experiment = yaml.safe_load(config.read_text())
     overrides = experiment["modules"]["pre_trainer"]["overrides"]
