@@ -26,7 +26,7 @@ class Run:
         return {entry["name"]: entry for entry in self.json[key]}
 
 
-def imgbuild(*args, cwd=None, env=None, expect=0, stdin=None, program=IMGBUILD):
+def imgbuild(*args, cwd=None, env=None, expect=0, stdin=None, program=IMGBUILD, timeout=1800):
     """`env` adds to the environment; `expect=None` accepts any exit code."""
     done = subprocess.run(
         [*program, *map(str, args)],
@@ -35,7 +35,7 @@ def imgbuild(*args, cwd=None, env=None, expect=0, stdin=None, program=IMGBUILD):
         input=stdin,
         capture_output=True,
         text=True,
-        timeout=1800,
+        timeout=timeout,
     )
     assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout[-3000:]}\n{done.stderr[-6000:]}"
     return Run(done.returncode, done.stdout, done.stderr)

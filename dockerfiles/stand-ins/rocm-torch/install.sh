@@ -18,6 +18,6 @@ mkdir -p /opt/rocm/{bin,lib}
 mv /tmp/math/usr/include /opt/rocm/include
 rm -r /tmp/math
 ln -s /usr/lib/x86_64-linux-gnu/libamdhip64.so /opt/rocm/lib/
-install /files/hipcc /opt/rocm/bin/
+install /files/{hipcc,hipconfig} /opt/rocm/bin/
 
 /opt/conda/bin/python -B /files/overlay.py "$(hipconfig --version)"

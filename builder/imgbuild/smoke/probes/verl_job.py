@@ -68,8 +68,7 @@ def overrides(model: Path, prompts: Path, rollout: str = "vllm", trainer: str | 
             "total_training_steps": STEPS,
         },
         # Ray's CPUs are only slots: with too few it waits for ever, and for each one it starts a process.
-        # One GPU means the first, whose memory is watched.
-        "++ray_kwargs.ray_init": {"num_cpus": 16, "num_gpus": 1, "include_dashboard": False},
+        "++ray_kwargs.ray_init": {"num_cpus": 16, "include_dashboard": False},
     }
     engine = [f"model_engine={trainer}"] if trainer else []
     return engine + [f"{section}.{key}={value}" for section, keys in sections.items() for key, value in keys.items()]
