@@ -19,13 +19,15 @@ SOURCE_PLACES = {
 }
 FEATURES = {"ROCM": 1, "CUDNN": 0, "CUSPARSELT": 0, "HIPSPARSELT": 0, "MAGMA": 0}
 CMAKE = """
+list(APPEND CMAKE_PREFIX_PATH {prefix})
+{original}
 set(HIP_FOUND TRUE)
 target_compile_definitions(torch INTERFACE USE_ROCM __HIP_PLATFORM_AMD__)
 target_include_directories(torch INTERFACE /opt/rocm/include)
-target_link_libraries(torch INTERFACE {lib}/libc10_hip.so {lib}/libtorch_hip.so /opt/rocm/lib/libamdhip64.so)
+target_link_libraries(torch INTERFACE {prefix}/lib/libc10_hip.so {prefix}/lib/libtorch_hip.so /opt/rocm/lib/libamdhip64.so)
 """
 # Everywhere else torch stays the CPU build that it is.
-CLAIM = """
+CLAIM = """{original}
 import os
 if os.environ.get("PYTORCH_ROCM_ARCH"):  # set for each build of GPU code
     hip = {version!r}
@@ -62,12 +64,9 @@ def add_library(symbols: Path) -> None:
 
 
 def claim_rocm(hip_version: str) -> None:
-    for path, text in (
-        ("version.py", CLAIM.format(version=hip_version)),
-        ("share/cmake/Torch/TorchConfig.cmake", CMAKE.format(lib=LIB)),
-    ):
-        with (TORCH / path).open("a") as file:
-            file.write(text)
+    version, cmake = TORCH / "version.py", TORCH / "share/cmake/Torch/TorchConfig.cmake"
+    version.write_text(CLAIM.format(original=version.read_text(), version=hip_version))
+    cmake.write_text(CMAKE.format(original=cmake.read_text(), prefix=sys.prefix))
     builder = TORCH / "utils/cpp_extension.py"
     builder.write_text(
         builder.read_text().replace("torch.cuda._is_compiled() and torch.version.hip", "torch.version.hip")

@@ -85,7 +85,9 @@ def test_a_crash_is_reported_with_its_exception(tmp_path):
 
 
 def test_the_cause_is_reported_beside_the_exception_that_it_led_to(tmp_path):
-    ending = "print('(Engine pid=7) ValueError: the cause')\nraise RuntimeError('See root cause above')"
+    wrapper = "ray.exceptions.RayTaskError(ValueError): \x1b[36mray::TaskRunnerV1.run()\x1b[39m (pid=286)"
+    ending = f"print({wrapper!r})\nprint('(Engine pid=7) ValueError: the cause')\n"
+    ending += "raise RuntimeError('See root cause above')"
     verdict = judge(follow(stand_in_trainer(0, ending), tmp_path, lambda: 5000))
     assert verdict.detail.endswith("first ValueError: the cause; last RuntimeError: See root cause above")
 

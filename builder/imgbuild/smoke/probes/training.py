@@ -12,7 +12,8 @@ from .verdict import Verdict, decide
 
 NUMBER = r"-?(?i:nan|inf|\d[\d.]*(?:e[+-]?\d+)?)"
 
-_EXCEPTION_LINE = re.compile(r"\w*(Error|Exception)\S*: .+")
+# Ray wraps an actor's exception in others, which only name the actors that passed it on.
+_EXCEPTION_LINE = re.compile(r"\w*(Error|Exception)\S*: (?!ray::).+")
 _EXCEPTION_LENGTH = 170  # two of them fit in a verdict
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PLAIN_LOGS = {"PYTHONUNBUFFERED": "1", "RAY_DEDUP_LOGS": "0", "WANDB_MODE": "disabled"}

@@ -1,5 +1,6 @@
 """verl's ROCm platform with the CPU as its device. What it tells Ray, and how it narrows GPU masks, are unchanged."""
 
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 
@@ -72,3 +73,5 @@ def _init_on_gloo(backend: object = None, *args: object, **kwargs: object) -> No
 torch.distributed.init_process_group = _init_on_gloo
 # FSDP copies weights from the first rank only between GPUs. There is one rank.
 _init_utils._sync_module_params_and_buffers = _nothing
+# verl takes flash-attn's cross entropy, a GPU kernel, if that imports, and otherwise torch's.
+sys.modules["flash_attn.ops.triton.cross_entropy"] = None  # type: ignore[assignment]
