@@ -79,6 +79,10 @@ class ClosureEntry(_Entry):
     kind: Literal["python"]
     packages: dict[v.Distribution, Package]
 
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: package.version for name, package in self.packages.items()}
+
 
 Entry = Annotated[GitEntry | FileEntry | ImageEntry | ClosureEntry, Field(discriminator="kind")]
 Section = dict[str, Entry]

@@ -11,7 +11,7 @@ from imgbuild.lock.git import resolve_git
 from imgbuild.lock.images import resolve_image
 from imgbuild.lock.locks import Locks
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.wants import ClosureWant, GitWant, ImageWant, Want
+from imgbuild.lock.wants import TOOLS_SLOT, ClosureWant, GitWant, ImageWant, Want
 from imgbuild.matrix.cell import Cell
 from imgbuild.settings import Site
 
@@ -31,9 +31,9 @@ class Locker:
         progress = Resolution(self.cell)
 
         def settle(slot: str, want: Want, found: Entry | None) -> Entry:
-            if found is None or self._is_updated(slot, want, found):
+            if found is None or not self._serves(slot, want, found):
                 self.report(f"locking {slot}")
-                found = self._resolve(slot, want)
+                found = self._resolve(slot, want, progress)
             progress.entries[slot] = found
             return found
 
@@ -48,12 +48,17 @@ class Locker:
         wants = []
 
         def settle(slot: str, want: Want, found: Entry | None) -> Entry | None:
-            if found is None or self._is_updated(slot, want, found):
+            if found is None or not self._serves(slot, want, found):
                 wants.append(want)
             return found
 
         self.locks.look_up(self.cell, settle)
         return wants
+
+    def _serves(self, slot: str, want: Want, found: Entry) -> bool:
+        """Any stack's source or build tools will do, but an unrelated stack has no say in Python packages."""
+        is_shared = not isinstance(found, ClosureEntry) or slot == TOOLS_SLOT
+        return (is_shared or self.locks.is_in_lineage(self.cell, found)) and not self._is_updated(slot, want, found)
 
     def _is_updated(self, slot: str, want: Want, found: Entry) -> bool:
         if EVERYTHING in self.update:
@@ -68,23 +73,30 @@ class Locker:
     def _updated_packages(self) -> set[str]:
         return {self.cell.distribution(name) if name in self.cell.everything else name for name in self.update}
 
-    def _resolve(self, slot: str, want: Want) -> Entry:
+    def _resolve(self, slot: str, want: Want, progress: Resolution) -> Entry:
         place = self.cell.places.get(_pin_of(slot), f"stack {self.cell.name}")
-        earlier = None if EVERYTHING in self.update else next(self.locks.earlier(self.cell, slot), None)
         match want:
             case ClosureWant():
-                packages = earlier.packages if isinstance(earlier, ClosureEntry) else {}
-                keep = {name: packages[name].version for name in packages.keys() - self._updated_packages()}
-                return resolve_closure(want, self.site, place=f"{self.cell.name}: {slot}", keep=keep)
+                return self._resolve_closure(slot, want, progress)
             case GitWant():
-                return resolve_git(want, self.site, place=place, commit=self._kept_commit(slot, want, earlier))
+                return resolve_git(want, self.site, place=place, commit=self._kept_commit(slot, want))
             case ImageWant():
                 return resolve_image(want, self.site, place=place)
             case _:
                 return resolve_file(want, self.site, place=place)
 
-    def _kept_commit(self, slot: str, want: GitWant, earlier: Entry | None) -> str | None:
+    def _resolve_closure(self, slot: str, want: ClosureWant, progress: Resolution) -> ClosureEntry:
+        locked = {} if EVERYTHING in self.update else self.locks.versions_to_keep(progress, slot)
+        keep = {name: locked[name] for name in sorted(locked.keys() - self._updated_packages())}
+        entry = resolve_closure(want, self.site, place=f"{self.cell.name}: {slot}", keep=keep)
+        for name, version in entry.versions.items():
+            if keep.get(name, version) != version:
+                self.report(f"  {name} {keep[name]} no longer fits, and becomes {version}")
+        return entry
+
+    def _kept_commit(self, slot: str, want: GitWant) -> str | None:
         """A branch stays put when only the way in which it is read has changed."""
+        earlier = self.locks.earlier(self.cell, slot)
         same_pin = isinstance(earlier, GitEntry) and (earlier.repository, earlier.pin) == (want.repository, want.pin)
         if isinstance(earlier, GitEntry) and same_pin and not self._is_updated(slot, want, earlier):
             return earlier.commit

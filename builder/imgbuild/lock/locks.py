@@ -5,9 +5,9 @@ from pathlib import Path
 
 from imgbuild.digests import digest
 from imgbuild.files import DOCKERFILES, cache_dir
-from imgbuild.lock.format import Entry, Section, read_lock, write_lock
+from imgbuild.lock.format import ClosureEntry, Entry, Lock, Section, read_lock, write_lock
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.wants import Want
+from imgbuild.lock.wants import TOOLS_SLOT, Want
 from imgbuild.matrix.cell import Cell
 
 # Given a slot, what is wanted there, and the entry that the locks have for that request.
@@ -24,6 +24,7 @@ class Locks:
         self._shipped = read_lock(DOCKERFILES / "shipped.lock")
 
     def look_up(self, cell: Cell, settle: Settle = lambda _slot, _want, found: found) -> Resolution:
+        """Stacks that make the same request share one entry; the cell's own and its ancestors' come first."""
         sections = self._sections(cell, trials=bool(cell.set_pins))
         by_request = {entry.request: entry for section in reversed(sections) for entry in section.values()}
         resolution = Resolution(cell)
@@ -39,11 +40,27 @@ class Locks:
                 fill(slot, resolution.closure_want(slot))
         return resolution
 
-    def earlier(self, cell: Cell, slot: str) -> Iterator[Entry]:
-        """What the slot held before its request changed, the nearest stack's first."""
-        name = slot.partition("@")[0]
-        for section in self._sections(cell, trials=True):
-            yield from (entry for other, entry in section.items() if other.partition("@")[0] == name)
+    def earlier(self, cell: Cell, slot: str) -> Entry | None:
+        """What the slot held before its request changed, in the stack or else in its nearest ancestor."""
+        return next((entry for section in self._lineage(cell) for entry in _in_slot(section, slot)), None)
+
+    def is_in_lineage(self, cell: Cell, entry: Entry) -> bool:
+        return any(entry in section.values() for section in self._lineage(cell))
+
+    def versions_to_keep(self, resolution: Resolution, slot: str) -> dict[str, str]:
+        """The stack's own locked versions. Failing that its nearest ancestor's, but for what the base holds."""
+        cell = resolution.cell
+        if isinstance(own := self._own.get(cell.label, {}).get(slot), ClosureEntry):
+            return own.versions
+        # A version that was chosen for another Python may have no wheel for this one. The build tools depend on
+        # nothing but Python, so their request tells which one a section was locked for.
+        same_python = resolution.closure_want(TOOLS_SLOT).request
+        for section in self._lineage(cell):
+            if TOOLS_SLOT in section and section[TOOLS_SLOT].request == same_python:
+                for entry in _in_slot(section, slot):
+                    if isinstance(entry, ClosureEntry):
+                        return {name: kept for name, kept in entry.versions.items() if name not in resolution.in_base}
+        return {}
 
     def record(self, resolution: Resolution) -> None:
         from filelock import FileLock
@@ -59,10 +76,22 @@ class Locks:
         self._own = read_lock(self.path)
 
     def _sections(self, cell: Cell, *, trials: bool) -> list[Section]:
-        """The cell's own first, then its ancestors', then the rest, so that stacks share what they can."""
-        labels = [f"{stack}/{cell.toolchain_name}" for stack in cell.lineage]
-        locks = [self._own, *([read_lock(self._trial_path)] if trials else []), self._shipped]
+        """The cell's own first, then its ancestors', then the rest."""
+        locks, labels = self._locks(trials=trials), cell.lineage_labels
         return [lock[label] for lock in locks for label in dict.fromkeys([*labels, *lock]) if label in lock]
+
+    def _lineage(self, cell: Cell) -> list[Section]:
+        """The sections of the stack and of those that it extends, on its toolchain."""
+        return [lock[label] for lock in self._locks(trials=True) for label in cell.lineage_labels if label in lock]
+
+    def _locks(self, *, trials: bool) -> list[Lock]:
+        return [self._own, *([read_lock(self._trial_path)] if trials else []), self._shipped]
+
+
+def _in_slot(section: Section, slot: str) -> Iterator[Entry]:
+    """The slot's entry, then those of the same slot for other archs."""
+    others = (other for other in section if other.partition("@")[0] == slot.partition("@")[0])
+    return (section[other] for other in sorted(others, key=lambda other: other != slot))
 
 
 def _still_wanted(section: Section, resolution: Resolution) -> Section:

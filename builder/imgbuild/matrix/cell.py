@@ -32,6 +32,10 @@ class Cell:
         return f"{self.name}/{self.toolchain_name}"
 
     @property
+    def lineage_labels(self) -> list[str]:
+        return [f"{stack}/{self.toolchain_name}" for stack in self.lineage]
+
+    @property
     def arguments(self) -> str:
         """What names this cell to a command."""
         return f"{self.name} --toolchain {self.toolchain_name} --arch {','.join(self.archs)}"
