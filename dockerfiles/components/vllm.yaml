@@ -22,7 +22,8 @@ overrides:
   xgrammar: {version: 0.1.32, reason: verl's own ROCm image runs on this version}
 env:
   MIOPEN_DEBUG_CONV_DIRECT: "0"
-imports: [vllm, vllm._C, vllm._moe_C, vllm._rocm_C]
+# From 0.22 on, its kernels move to _C_stable_libtorch and _moe_C_stable_libtorch.
+imports: [vllm, vllm._C*, vllm._moe_C*, vllm._rocm_C]
 gpu_imports: [vllm.platforms.rocm]
 probes:
   vllm: {module: vllm_generate, gpus: 1, timeout: 900}

@@ -41,7 +41,7 @@ components:
     probes:
       grpo-trainer-sglang: {module: verl_grpo, args: [sglang], gpus: 1, timeout: 1800}
 pip: [accelerate==1.14.0, datasets==5.0.0, flash-linear-attention==0.5.1, mathruler==0.1.0, mcore-bridge==1.5.2,
-      qwen-vl-utils==0.0.14, transferqueue==0.1.8]
+      qwen-vl-utils==0.0.14]
 env:
   HSA_ENABLE_IPC_MODE_LEGACY: "1"
   MIOPEN_DEBUG_FORCE_IMMED_MODE_FALLBACK: "1"

@@ -20,7 +20,6 @@ LOGS = Path("/cache/logs")
 SHIMS = Path("/opt/shims")
 OLDEST_CCACHE = (4, 11)  # the first to understand --offload-compress
 HOST_COMPILERS = ("cc", "c++", "gcc", "g++", "x86_64-linux-gnu-gcc", "x86_64-linux-gnu-g++")
-DEFAULT_SCRIPT = 'uv build --wheel --no-build-isolation --no-config --python "$(command -v python)" --out-dir "$WHEELS"'
 LOG_DAYS = 2
 
 
@@ -122,7 +121,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--memory-per-job", type=float, required=True)
     parser.add_argument("--archs", nargs="+", default=[])
-    parser.add_argument("--script", action="store_true", help="read it from stdin")
+    parser.add_argument("--script", action="store_true", required=True, help="read it from stdin")
     args = parser.parse_args()
 
     asked = int(os.environ.get("IMGBUILD_MAX_JOBS") or 0)
@@ -133,7 +132,7 @@ def main() -> None:
     environment |= {"MAX_JOBS": str(count), "CMAKE_BUILD_PARALLEL_LEVEL": str(count)}
 
     WHEELS.mkdir(parents=True)
-    exit_code = run_logged(sys.stdin.read() if args.script else DEFAULT_SCRIPT, args.folder, environment)
+    exit_code = run_logged(sys.stdin.read(), args.folder, environment)
     if CCACHE.is_dir():
         report(ccache=ccache_counts(environment))
     (WHEELS / ".gitignore").unlink(missing_ok=True)

@@ -1,4 +1,7 @@
-"""patch.py SERIES SOURCE: applies a component's patches in order. One that does not match exactly is an error."""
+"""patch.py SERIES SOURCE: applies a component's patches in order.
+
+One that does not match exactly is an error, unless it is optional.
+"""
 
 import json
 import subprocess
@@ -43,9 +46,9 @@ def main() -> None:
     series, source = map(Path, sys.argv[1:3])
     for patch in json.loads(series.read_text()):
         name, problem = apply(patch, series, source, source.parent / "inputs")
-        if problem:
+        if problem and not patch.get("optional"):
             sys.exit(f"patch does not apply: {name}: {problem}")
-        print(f"patched: {name}")
+        print(f"skipped an optional patch: {name}: {problem}" if problem else f"patched: {name}")
 
 
 if __name__ == "__main__":

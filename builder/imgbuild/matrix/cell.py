@@ -5,7 +5,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from imgbuild.matrix.component import Component
+from imgbuild.matrix.component import Component, Probe
 from imgbuild.matrix.schema import Stack, Toolchain
 
 ANY_VERSION = "any"
@@ -47,6 +47,11 @@ class Cell:
     @property
     def everything(self) -> dict[str, Component]:
         return self.held | self.components
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        probes: dict[str, Probe] = self.gathered("probes")
+        return {name: probe for name, probe in probes.items() if self.pins.keys() >= set(probe.only_with)}
 
     def distribution(self, name: str) -> str:
         return self.everything[name].distribution or canonicalize_name(name)

@@ -38,7 +38,7 @@ class Input(Model):
 
 
 class Patch(Model):
-    """A change to the source. It fails the build unless it matches exactly."""
+    """A change to the source. It must match exactly."""
 
     file: v.HostPath | None = None
     """A unified diff, relative to the file that names it."""
@@ -52,11 +52,15 @@ class Patch(Model):
     replace: str = ""
     count: PositiveInt = 1
     """How often `find` must occur."""
+    optional: bool = False
+    """Where it does not match, it is skipped instead of failing the build."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if not _at_most_one(self, "file", "input", "cherry_pick", "edit") or (self.edit is None) != (self.find is None):
             raise ValueError("a patch needs `file`, `input`, `cherry_pick`, or `edit` with `find` and `replace`")
+        if self.optional and self.cherry_pick:
+            raise ValueError("a cherry_pick cannot be optional")
         if self.file and not self.file.is_file():
             raise ValueError(f"there is no file {self.file}")
         return self
@@ -97,6 +101,8 @@ class Probe(Model):
     """In seconds."""
     downloads: tuple[v.Line, ...] = ()
     """What it fetches; such a check runs only when the network is allowed."""
+    only_with: tuple[v.Name, ...] = ()
+    """Pins that it needs. A stack that lacks one does not have this check."""
 
 
 class Override(Model):
@@ -132,6 +138,8 @@ class Component(Model):
     build: Build = Field(default_factory=Build)
     tree: v.ImagePath | None = None
     """Keeps the source here instead of making a wheel of it, with `build.folder` on the Python path."""
+    keep: dict[v.SourcePath, v.OwnImagePath] = {}
+    """Files or folders of the source, each with its place in the image. One that the source lacks is skipped."""
     archs: v.Archs | None = None
     """The archs that it can be built for; by default any."""
 
@@ -151,8 +159,9 @@ class Component(Model):
     jit: bool = False
     """It compiles at run time, so the image needs hipcc."""
 
-    imports: tuple[v.Module, ...] = ()
-    gpu_imports: tuple[v.Module, ...] = ()
+    imports: tuple[v.ModulePattern, ...] = ()
+    """A * in the last part of a name stands for every module that matches, of which there must be one."""
+    gpu_imports: tuple[v.ModulePattern, ...] = ()
     """Modules that import only on a GPU."""
     probes: dict[v.Name, Probe] = {}
 
@@ -160,14 +169,18 @@ class Component(Model):
     def is_built(self) -> bool:
         return any(getattr(self, key) is not None for key in SOURCE_KEYS)
 
+    @property
+    def has_source_files(self) -> bool:
+        return self.is_built and not self.wheel
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         _at_most_one(self, *SOURCE_KEYS)
         if self.path and not self.path.is_dir():
             raise ValueError(f"there is no folder {self.path}")
-        if self.patches and (self.wheel or not self.is_built):
+        if not self.has_source_files and not all(patch.optional for patch in self.patches):
             raise ValueError("patches need a source to build: add `git`, `sdist` or `path`")
-        if self.tree and (self.wheel or not self.is_built):
+        if self.tree and not self.has_source_files:
             raise ValueError("a tree needs a source to keep: add `git`, `sdist` or `path`")
         if self.tree and not re.fullmatch(r"(/\w[\w.+-]*){2,}", self.tree):
             raise ValueError(

@@ -12,7 +12,7 @@ from imgbuild.matrix.values import normal_name
 
 _REPLACED_LISTS = {"archs", "toolchains", "submodules", "args"}
 _NAMED_ENTRIES = {"stacks", "toolchains", "components", "pins", "probes", "overrides", "indexes"}
-_REFERENCES = {"extends", "toolchains", "component", "required_checks"}
+_REFERENCES = {"extends", "toolchains", "component", "required_checks", "only_with"}
 _PLACEHOLDER = re.compile(r"\$\{([a-z0-9_-]+)\}")
 
 
@@ -56,7 +56,7 @@ def with_normal_names(layer: Layer, *, named: bool = False) -> Layer:
         name = _respelled(key) if named else key
         if name in result:
             raise UsageError(f"duplicate key: '{key}' is another spelling of '{name}'", place=place_of(key))
-        if isinstance(value, dict) and (named or key not in ("env", "launch_env")):
+        if isinstance(value, dict) and (named or key not in ("env", "launch_env", "keep")):
             value = with_normal_names(value, named=not named and key in _NAMED_ENTRIES)
         elif not named and key in _REFERENCES:
             value = _respelled(value)

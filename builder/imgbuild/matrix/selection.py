@@ -202,7 +202,9 @@ def _component(layer: Layer, pin: str, archs: Sequence[str], toolchain_pins: Map
     layer = filled(layer, placeholders, literal=_LITERAL)
     if "requires" in layer:
         layer["requires"] = _for_each_arch(layer["requires"], archs)
-    return validate(Component, layer, place=next(map(place_of, reversed(layer)), place_of(pin)))
+    component = validate(Component, layer, place=next(map(place_of, reversed(layer)), place_of(pin)))
+    # A ready-made wheel has nothing for an optional patch to change.
+    return component if component.has_source_files else component.model_copy(update={"patches": ()})
 
 
 def _check_references(cell: Cell) -> None:

@@ -117,6 +117,9 @@ Url = Annotated[
 Word = Annotated[str, _matching(r"\w[\w.+/:=~-]*", "a single word")]
 CondaSpec = Annotated[str, _matching(r"\w[\w.*=<>!, -]*", "a conda package such as 'pytorch ==2.9.1 cpu*'")]
 Module = Annotated[str, _matching(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a Python module's name")]
+ModulePattern = Annotated[
+    str, _matching(r"([A-Za-z_]\w*\.)*[A-Za-z_]\w*|([A-Za-z_]\w*\.)+[\w*]+", "a Python module's name")
+]
 Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "an environment variable's name")]
 Distribution = Annotated[
     str, _matching(r"[A-Za-z0-9][\w.-]*", "a Python package's name"), AfterValidator(lambda n: canonicalize_name(n))
@@ -124,6 +127,7 @@ Distribution = Annotated[
 RequirementText = Annotated[Line, AfterValidator(_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
+OwnImagePath = Annotated[str, _matching(r"(/\w[\w.+-]*){2,}", "an absolute path below a top folder, such as /opt/NAME")]
 Day = Annotated[str, AfterValidator(_day)]
 HostPath = Annotated[Path, BeforeValidator(_beside_its_file)]
 Archs = Annotated[tuple[str, ...], BeforeValidator(_archs)]

@@ -8,7 +8,7 @@ from typing import Any
 from imgbuild.digests import digest, file_sha256, folder_digest
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.wants import cherry_pick_slot, inputs_of
-from imgbuild.matrix.component import Build
+from imgbuild.matrix.component import Build, Component
 from imgbuild.matrix.layers import fill
 from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest
 from imgbuild.plan.packages import packages_of
@@ -17,6 +17,7 @@ from imgbuild.plan.sources import Fetch, fetch_of
 
 # A key covers the rendered steps, but not where the source comes from or how many jobs compile it.
 _ANY_SOURCE = Fetch((), "", locked=True, urls=())
+_BUILD_WHEEL = 'uv build --wheel --no-build-isolation --no-config --python "$(command -v python)" --out-dir "$WHEELS"'
 
 
 def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
@@ -44,7 +45,8 @@ def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, t
     origin = (
         source.identity if source else folder_digest(component.path) if component.path else component.toolchain_path
     )
-    steps = ["compile.py", "launcher.sh", *(["tree.py"] if component.tree else [])]
+    steps = ["compile.py", "launcher.sh"]
+    steps += [step for step, is_used in (("tree.py", component.tree), ("keep.py", component.keep)) if is_used]
     keyed_stages = _stages(resolution, name, source and _ANY_SOURCE, [], "${version}", memory_per_job=0)
     return Artefact(
         name=name,
@@ -78,10 +80,7 @@ def _stages(
 ) -> str:
     cell = resolution.cell
     component = cell.components[name]
-    archs, script = cell.archs if component.build.compiles == "gpu" else (), component.build.script
-    if component.tree:
-        keep = shlex.join(["python", "-B", "/steps/tree.py", component.tree, cell.distribution(name), version or ""])
-        script = f"(\n{script.rstrip()}\n)\n{keep}" if script else keep
+    archs = cell.archs if component.build.compiles == "gpu" else ()
     return render(
         "component",
         name=name,
@@ -89,10 +88,22 @@ def _stages(
         source=source,
         inputs=inputs,
         archs=archs,
-        script=script,
+        script=_script(component, cell.distribution(name), version),
         memory_per_job=memory_per_job,
         env=_environment(component.build, archs, version),
     )
+
+
+def _script(component: Component, distribution: str, version: str | None) -> str:
+    """The component's build, then the steps that take files of its source into the artefact."""
+    build = component.build.script or (None if component.tree else _BUILD_WHEEL)
+    steps = [["/steps/tree.py", component.tree, distribution, version or ""]] if component.tree else []
+    steps += [["/steps/keep.py", path, place] for path, place in sorted(component.keep.items())]
+    commands = [shlex.join(["python", "-B", *step]) for step in steps]
+    if build:
+        # In a subshell, so that the steps after it start where it did, whatever it changes.
+        commands.insert(0, f"(\n{build.rstrip()}\n)" if steps else build)
+    return "\n".join(commands)
 
 
 def _environment(build: Build, archs: tuple[str, ...], version: str | None) -> dict[str, str]:
@@ -118,6 +129,8 @@ def _patches(resolution: Resolution, name: str) -> tuple[list[Any], dict[str, st
         if patch.file:
             step, identity = {"file": f"{number}.patch", "name": patch.file.name}, file_sha256(patch.file)
             files[step["file"]] = patch.file
+            if patch.optional:
+                step, identity = step | {"optional": True}, [identity, "optional"]
         elif patch.cherry_pick:
             picks.append(fetch := fetch_of(resolution, cherry_pick_slot(name, patch.cherry_pick)))
             step, identity = {"cherry_pick": fetch.arguments[2]}, fetch.identity

@@ -104,7 +104,7 @@ def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Mani
         packages={name: package.version for name, package in closure.packages.items()} if closure else {},
         keys={name: artefact.key for name, artefact in artefacts.items()},
         launch_env=cell.gathered("launch_env"),
-        probes={name: ManifestProbe(**probe.model_dump()) for name, probe in cell.gathered("probes").items()},
+        probes={name: ManifestProbe(**probe.model_dump()) for name, probe in cell.probes.items()},
         required_checks=tuple(sorted(set(cell.stack.required_checks))),
         locked=not resolution.missing,
         lock=section_as_json(resolution.entries),

@@ -1,12 +1,17 @@
 """The probes' flags and the stacks' edits, against the published releases nearest to the pinned commits."""
 
 import ast
+import io
 import json
 import re
 import subprocess
 import sys
 import tarfile
+from itertools import product
 from pathlib import Path
+from textwrap import dedent
+from types import SimpleNamespace
+from unittest.mock import Mock
 from urllib.parse import urljoin
 
 import pytest
@@ -87,6 +92,22 @@ def assert_edits_fit(stack, component, read):
             ast.parse(text.replace(patch.find, patch.replace))
 
 
+def function_of(source, name):
+    """Code that defines that function of the source, and calls it."""
+    [function] = [node for node in ast.walk(ast.parse(source)) if getattr(node, "name", "") == name]
+    function.decorator_list = []
+    return f"{ast.unparse(function)}\n{name}()"
+
+
+@pytest.fixture(scope="module")
+def published_vllm():
+    """Reads a file of vLLM 0.22.1's sdist."""
+    page = f"{index_url(Site()).rstrip('/')}/vllm/"
+    link = re.search(r'href="([^"]*vllm-0\.22\.1\.tar\.gz)', requests.get(page, timeout=60).text)[1]
+    with tarfile.open(fileobj=io.BytesIO(requests.get(urljoin(page, link), timeout=300).content)) as sdist:
+        yield lambda path: sdist.extractfile(f"vllm-0.22.1/{path}").read().decode()
+
+
 def test_torchtitan_takes_its_flags(tmp_path):
     install(tmp_path, "torchtitan==0.2.0", "tyro")
     flags = primus_pretrain.JOBS["torchtitan"].flags
@@ -133,14 +154,36 @@ def test_sglang_has_the_options_and_the_text_to_edit(tmp_path, stack, version):
     assert_edits_fit(stack, "sglang", lambda path: (tmp_path / path.removeprefix("python/")).read_text())
 
 
-def test_verl_has_the_text_to_edit(tmp_path):
-    install(tmp_path, "verl==0.9.0")
-    assert_edits_fit("verl-rocm7.14", "verl", lambda path: (tmp_path / path).read_text())
+@pytest.mark.parametrize(("stack", "version"), [("verl", "0.8.0"), ("verl-rocm7.14", "0.9.0"), ("verl", "0.9.1")])
+def test_verl_has_the_text_to_edit(tmp_path, stack, version):
+    """Its edits are optional, so a build would not fail if they missed."""
+    install(tmp_path, f"verl=={version}")
+    assert_edits_fit(stack, "verl", lambda path: (tmp_path / path).read_text())
 
 
-def test_vllm_has_the_text_to_edit(tmp_path):
-    page = f"{index_url(Site()).rstrip('/')}/vllm/"
-    link = re.search(r'href="([^"]*vllm-0\.22\.1\.tar\.gz)', requests.get(page, timeout=60).text)[1]
-    (tmp_path / "sdist").write_bytes(requests.get(urljoin(page, link), timeout=300).content)
-    with tarfile.open(tmp_path / "sdist") as sdist:
-        assert_edits_fit("verl-rocm7.14", "vllm", lambda path: sdist.extractfile(f"vllm-0.22.1/{path}").read().decode())
+@pytest.mark.parametrize("mask", [None, "0,1,2,3"])
+def test_ray_and_vllm_accept_the_masks_that_verls_servers_leave(published_vllm, tmp_path_factory, mask):
+    """Their own checks, taken out of their modules, after the line of each server as it was and as it is edited."""
+    ray = install(tmp_path_factory.mktemp("ray"), "ray==2.55.1") / "ray/_private/accelerators/amd_gpu.py"
+    checks = [
+        function_of(ray.read_text(), "get_visible_accelerator_ids_env_var"),
+        function_of(published_vllm("vllm/platforms/rocm.py"), "_sync_hip_cuda_env_vars"),
+    ]
+    names = {f"{kind}_VISIBLE_DEVICES_ENV_VAR": f"{kind}_VISIBLE_DEVICES" for kind in ("HIP", "CUDA")}
+    names |= {"visible_devices_keyword": "CUDA_VISIBLE_DEVICES", "cuda_visible_devices": "2", "logger": Mock()}
+    names["get_visible_devices_keyword"] = lambda: "CUDA_VISIBLE_DEVICES"
+
+    def masks_after(lines, check):
+        environ = {"HIP_VISIBLE_DEVICES": mask} if mask else {}
+        exec(f"{dedent(lines)}\n{check}", names | {"os": SimpleNamespace(environ=environ)})
+        return set(environ.values())
+
+    for patch, check in product(select(Definitions(), Choice("verl")).components["verl"].patches, checks):
+        assert masks_after(patch.replace, check) == {"2"}
+        if mask:
+            with pytest.raises(ValueError, match="Inconsistent"):
+                masks_after(patch.find, check)
+
+
+def test_vllm_has_the_text_to_edit(published_vllm):
+    assert_edits_fit("verl-rocm7.14", "vllm", published_vllm)

@@ -60,7 +60,7 @@ def test_every_closure_resolves_to_wheels_without_cuda(stack, core):
     with resolver(site, python="3.12", cutoff=cell.stack.cutoff, indexes={}) as uv:
         files = uv.files([f"{name}=={version}" for name, version in image.items()], place=stack)
     assert {package["name"] for package in files if "wheels" not in package} <= PURE_PYTHON_SDISTS
-    assert image["tensordict"] == "0.10.0"
+    assert (image["tensordict"], image["transferqueue"]) == ("0.10.0", "0.1.8")
     assert Version(image["datasets"]).major >= 4, "the resolver went far back"
     assert (image["megatron-core"], image["xgrammar"], image["cupy-rocm-7-0"]) == (core, "0.1.32", "14.1.1")
     assert Version(image["numpy"]).major == 2

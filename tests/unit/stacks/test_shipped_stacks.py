@@ -35,7 +35,7 @@ def test_every_cell_passes_the_rules_and_has_the_checks_that_it_requires(stack):
     for choice in every_choice(SHIPPED, [stack], Choice()):
         cell = select(SHIPPED, choice)
         assert [check for check in check_rules(cell, versions={}) if check.status in ("fail", "warn")] == []
-        probes = cell.gathered("probes")
+        probes = cell.probes
         assert set(cell.stack.required_checks) <= probes.keys() | HARNESS_CHECKS
         assert all(importlib.util.find_spec(f"imgbuild.smoke.probes.{probe.module}") for probe in probes.values())
 
@@ -105,3 +105,24 @@ def test_a_wrong_tree_or_device_package_is_refused(tmp_path, definition, problem
     (tmp_path / "matrix.yaml").write_text(f"schema: 1\n{definition}")
     with pytest.raises(UsageError, match=problem):
         select(Definitions(tmp_path / "matrix.yaml"), Choice("nanochat"))
+
+
+def changed(tmp_path, stack, change):
+    (tmp_path / "matrix.yaml").write_text(f"schema: 1\nstacks: {{mine: {{extends: {stack}, {change}}}}}")
+    return select(Definitions(tmp_path / "matrix.yaml"), Choice("mine"))
+
+
+@pytest.mark.parametrize("stack", ["verl", "verl-bridge", "verl-rocm7.14"])
+def test_verl_has_what_its_default_trainer_imports_and_a_check_of_its_megatron_path(stack, tmp_path):
+    resolution = plan(stack, "gfx950").resolution
+    assert "transferqueue==0.1.8" in resolution.metadata("verl").requires
+    assert "grpo-trainer-megatron" in resolution.cell.probes.keys() - resolution.cell.stack.required_checks
+    without = make_plan(Resolution(changed(tmp_path, stack, "pins: {megatron-core: null}")))
+    assert "grpo-trainer-megatron" not in without.image.files["image/record/manifest.json"]
+
+
+@pytest.mark.parametrize("source", ["wheel: 'https://example.invalid/verl-0.9.0-py3-none-any.whl'", "git: null"])
+def test_verl_can_still_come_as_a_ready_wheel(source, tmp_path):
+    cell = changed(tmp_path, "verl", f"pins: {{verl: 0.9.0}}, components: {{verl: {{{source}}}}}")
+    assert not cell.components["verl"].patches
+    assert "keep.py" not in make_plan(Resolution(cell)).dockerfile()

@@ -2,13 +2,17 @@
 
 inventory.py               Python's, ROCm's and every package's version
 inventory.py GROUP...      imports each comma-separated group of modules, and reports the groups that fail
+
+A name such as package._C* stands for every module of the package that matches, and fails if none does.
 """
 
 import contextlib
+import fnmatch
 import importlib
 import importlib.metadata
 import json
 import os
+import pkgutil
 import platform
 import re
 import subprocess
@@ -35,13 +39,25 @@ def rocm_version(installed: dict[str, str]) -> str | None:
     return None
 
 
+def matching(pattern: str) -> list[str]:
+    if "*" not in pattern:
+        return [pattern]
+    package = pattern.rpartition(".")[0]
+    modules = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    if names := fnmatch.filter([module.name for module in modules], pattern):
+        return names
+    raise ModuleNotFoundError(f"No module matches '{pattern}'")
+
+
 def import_failure(modules: list[str]) -> str | None:
     """In a child process, because a bad extension may abort."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
-            for module in modules:
-                importlib.import_module(module)
+            for pattern in modules:
+                module = pattern  # to blame, if nothing matches
+                for module in matching(pattern):
+                    importlib.import_module(module)
         except BaseException as error:
             traceback.print_exc()
             os.write(writer, f"{module}: {type(error).__name__}: {error}".encode()[:1000])

@@ -52,7 +52,7 @@ components:
       - file: patches/fix.patch
       - input: headers/fix.patch
       - cherry_pick: 1234e56
-      - {edit: setup.py, find: -O2, replace: -O3, count: 2}
+      - {edit: setup.py, find: -O2, replace: -O3, count: 2, optional: true}
     build:
       compiles: gpu
       requires: [ninja]
@@ -76,9 +76,10 @@ components:
     imports: [kernels]
     gpu_imports: [kernels.gpu]
     probes:
-      kernels: {module: self_test, args: [kernels], gpus: 1, all_gpus: true, timeout: 60, downloads: [a model]}
+      kernels: {module: self_test, args: [kernels], gpus: 1, all_gpus: true, timeout: 60, downloads: [a model], only_with: [local]}
   local:
     path: local
+    keep: {examples: /opt/local/examples}
     inputs:
       kernels: {component: kernels}
   archive: {sdist: archive, tree: /opt/archive}
