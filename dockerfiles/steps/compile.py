@@ -19,6 +19,7 @@ CCACHE = Path("/cache/ccache")
 LOGS = Path("/cache/logs")
 SHIMS = Path("/opt/shims")
 OLDEST_CCACHE = (4, 11)  # the first to understand --offload-compress
+KEEPS_XARCH = (4, 12, 3)  # 4.11 drops -Xarch_device and -Xarch_host, from the command and from its key
 HOST_COMPILERS = ("cc", "c++", "gcc", "g++", "x86_64-linux-gnu-gcc", "x86_64-linux-gnu-g++")
 LOG_DAYS = 2
 
@@ -49,12 +50,14 @@ def compiler_identity(clang_folder: Path | None) -> str:
     return identity.hexdigest()
 
 
-def real_ccache() -> str:
+def real_ccache() -> dict[str, str]:
+    """What tells the launcher where it is, and which compiles it cannot be trusted with."""
     ccache = shutil.which("ccache") or ""
-    version = re.search(r"version (\d+)\.(\d+)", output_of(ccache, "--version")) if ccache else None
-    if not version or (int(version[1]), int(version[2])) < OLDEST_CCACHE:
+    stated = re.search(r"version (\d+(?:\.\d+)+)", output_of(ccache, "--version")) if ccache else None
+    version = tuple(map(int, stated[1].split("."))) if stated else ()
+    if version < OLDEST_CCACHE:
         sys.exit("the toolchain has no ccache 4.11 or later. Add it to `build_apt`, or name an archive as `ccache`.")
-    return ccache
+    return {"IMGBUILD_CCACHE": ccache, "IMGBUILD_CCACHE_DROPS_XARCH": "1" if version < KEEPS_XARCH else ""}
 
 
 def ccache_environment(archs: list[str]) -> dict[str, str]:
@@ -62,7 +65,7 @@ def ccache_environment(archs: list[str]) -> dict[str, str]:
     clang_folder = hip_clang_folder()
     environment = {
         "IMGBUILD_ARCHS": " ".join(archs),
-        "IMGBUILD_CCACHE": real_ccache() if CCACHE.is_dir() else "env",
+        **(real_ccache() if CCACHE.is_dir() else {"IMGBUILD_CCACHE": "env"}),
         "PATH": f"{SHIMS}/bin:{os.environ['PATH']}",
         "CMAKE_HIP_COMPILER_LAUNCHER": f"{SHIMS}/bin/ccache",
         "CCACHE_DIR": str(CCACHE),

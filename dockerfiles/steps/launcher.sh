@@ -15,6 +15,16 @@ if [ -z "$IMGBUILD_ARCHS" ]; then
   esac
 fi
 
+# An old ccache would drop these flags in silence, also from a file of arguments.
+if [ -n "$IMGBUILD_CCACHE_DROPS_XARCH" ]; then
+  for argument; do
+    case $argument in
+    -Xarch_*) exec "$@" ;;
+    @*) if grep -qs -e -Xarch_ "${argument#@}"; then exec "$@"; fi ;;
+    esac
+  done
+fi
+
 # Depend mode trusts -MD, which omits the headers that only the device side includes.
 unset CCACHE_DEPEND
 CCACHE_NODEPEND=1 exec "$IMGBUILD_CCACHE" "$@"
