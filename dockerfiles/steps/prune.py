@@ -5,8 +5,9 @@ import re
 import sys
 from pathlib import Path
 
-# Code for a family of archs, and the compiler's own files, serve any arch.
-ALWAYS_KEPT = re.compile(r"generic|(^|/)(llvm|include)/")
+# Code for a family of archs, and the compiler's own files, serve any arch. So do MIOpen's heuristic models:
+# it loads gfx908's for a GPU that has none of its own.
+ALWAYS_KEPT = re.compile(r"generic|(^|/)(llvm|include)/|\.model$")
 
 
 def is_for_other_arch(name: str, archs: list[str]) -> bool:
