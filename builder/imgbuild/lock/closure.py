@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,18 @@ from imgbuild.documents.reading import read_yaml
 from imgbuild.errors import FailedError
 from imgbuild.files import DOCKERFILES
 from imgbuild.lock.format import ClosureEntry, Metadata, Package
+from imgbuild.lock.silenced import Resolved, silenced_requirements
 from imgbuild.lock.uv import resolver
 from imgbuild.lock.wants import ClosureWant
 from imgbuild.settings import Site
 
-_RESOLVED_LINE = re.compile(r"^([\w.-]+)==(\S+)\s*(?:# via (.*))?$", re.M)
+_RESOLVED_LINE = re.compile(r"^([\w.-]+)(\[.*\])?==(\S+) *(?:# via (.*))?$", re.M)
 
 
-def resolve_closure(want: ClosureWant, site: Site, *, place: str, keep: Mapping[str, str]) -> ClosureEntry:
-    """`keep` holds versions to stay at where they still fit."""
+def resolve_closure(
+    want: ClosureWant, site: Site, *, place: str, keep: Mapping[str, str], report: Callable[[str], None] | None = None
+) -> ClosureEntry:
+    """`keep` holds versions to stay at where they still fit. `report` hears what the overrides leave unmet."""
     with resolver(site, python=want.python, cutoff=want.cutoff, indexes=want.indexes) as uv:
         requirements, left_out = _with_provided(want, uv.folder)
         for name, version in want.in_base.items():
@@ -34,16 +37,24 @@ def resolve_closure(want: ClosureWant, site: Site, *, place: str, keep: Mapping[
         options = [
             "--excludes=left-out.txt",
             "--annotation-style=line",
+            "--no-strip-extras",
             "--refresh",  # uv would trust its copy of an index's page for minutes
             *(["--find-links=base"] if want.in_base else []),
         ]
-        resolved = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
+        listing = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
+        resolved = {
+            name: Resolved(version, extras, tuple(wanted_by.split(", ")))
+            for name, extras, version, wanted_by in _RESOLVED_LINE.findall(listing)
+        }
         pins = []
-        for name, version, wanted_by in _RESOLVED_LINE.findall(resolved):
-            if want.in_base.get(name) != version:
-                _refuse_if_barred(name, wanted_by, place)
-                pins.append(f"{name}=={version}")
+        for name, one in resolved.items():
+            if want.in_base.get(name) != one.version:
+                _refuse_if_barred(name, ", ".join(one.wanted_by), place)
+                pins.append(f"{name}=={one.version}")
         packages = {found["name"]: _package(found, place) for found in uv.files(pins, place=place)}
+        if report:
+            for line in silenced_requirements(want, resolved, uv):
+                report(line)
     return ClosureEntry(kind="python", request=want.request, packages=packages)
 
 

@@ -88,10 +88,11 @@ class Locker:
     def _resolve_closure(self, slot: str, want: ClosureWant, progress: Resolution) -> ClosureEntry:
         locked = {} if EVERYTHING in self.update else self.locks.versions_to_keep(progress, slot)
         keep = {name: locked[name] for name in sorted(locked.keys() - self._updated_packages())}
-        entry = resolve_closure(want, self.site, place=f"{self.cell.name}: {slot}", keep=keep)
+        place = f"{self.cell.name}: {slot}"
+        entry = resolve_closure(want, self.site, place=place, keep=keep, report=self.report)
         for name, version in entry.versions.items():
             if keep.get(name, version) != version:
-                self.report(f"  {name} {keep[name]} no longer fits, and becomes {version}")
+                self.report(f"{name} {keep[name]} no longer fits, and becomes {version}")
         return entry
 
     def _kept_commit(self, slot: str, want: GitWant) -> str | None:
