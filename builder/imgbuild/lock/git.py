@@ -20,6 +20,8 @@ from imgbuild.lock.wants import GitWant, Reading
 from imgbuild.settings import Site, git_config_environment
 
 _ATTEMPTS = 4
+# A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
+_VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))
 _PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
 
 
@@ -128,12 +130,15 @@ class Clone:
         found = source_metadata(read, reading, place=f"{self._repository} at {commit[:9]}")
         if found.version or not reading.version_from_tags:
             return found
-        described = self.git("describe", "--tags", "--long", "--match=*[0-9]*", commit).stdout
-        if parts := re.fullmatch(r"(.+)-(\d+)-g\w+\n", described):
-            version = version_after_tag(parts[1], int(parts[2]), commit)
-        else:
-            version = version_after_tag(None, int(self._output("rev-list", "--count", commit)), commit)
-        return found.model_copy(update={"version": version})
+        return found.model_copy(update={"version": version_after_tag(*self._nearest_tag(commit), commit)})
+
+    def _nearest_tag(self, commit: str) -> tuple[str | None, int]:
+        """With the number of commits since."""
+        for patterns in _VERSION_TAGS:
+            described = self.git("describe", "--tags", "--long", *(f"--match={one}" for one in patterns), commit)
+            if parts := re.fullmatch(r"(.+)-(\d+)-g\w+\n", described.stdout):
+                return parts[1], int(parts[2])
+        return None, int(self._output("rev-list", "--count", commit))
 
     def _parse(self, name: str) -> str:
         return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").stdout.strip()

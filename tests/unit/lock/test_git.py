@@ -77,3 +77,21 @@ def test_locking_runs_none_of_the_sources_code(repository, tmp_path):
 )
 def test_versions_between_tags(tag, distance, version):
     assert version_after_tag(tag, distance, "abcdef0123456789") == version
+
+
+@pytest.mark.parametrize(
+    ("tags", "version"),
+    [
+        (["v0.5.6", "gateway-v0.3.1"], "0.5.7.dev2"),
+        (["1.2.3", "gateway-v0.3.1"], "1.2.4.dev2"),
+        (["v1.0", "1.2.3"], "1.2.4.dev1"),
+        (["release-2.0"], "2.1.dev1"),
+    ],
+)
+def test_a_tag_with_a_name_in_it_counts_only_where_there_is_no_plain_one(repository, tags, version):
+    for tag in tags:
+        repository.git("tag", tag, repository.commit({"file": tag}))
+    head = repository.commit({"file": "later"})
+    assert (
+        resolved(repository, head, reading=Reading(version_from_tags=True)).metadata.version == f"{version}+g{head[:9]}"
+    )
