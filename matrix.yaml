@@ -20,7 +20,8 @@ toolchains:
     extends: rocm7.0.2
     index: https://download.pytorch.org/whl/rocm7.0
     pins: {torch: 2.10.0, triton: 3.6.0, torchvision: 0.25.0, torchaudio: 2.10.0, apex: null}
-    components: {triton: {distribution: triton-rocm}}
+    components:
+      triton: {distribution: triton-rocm, leave_out: [triton]}  # xgrammar asks for it by the name of the CUDA build
 
   therock10.0:
     extends: ubuntu-therock
@@ -73,7 +74,7 @@ stacks:
       verl: 78269ccfac35e1af81e511cb98fce4080fe2e4ce
       amdsmi: any
       cupy-rocm: 14.1.1
-      mbridge: 0.15.1
+      mbridge: a61943d7fcb34a190471cfeb0a0eb8bbda621ddf  # its last release, 0.15.1, predates transformers 5
       megatron-core: 0.16.0
       transformers: any
     pip: [flash-linear-attention, mathruler, qwen-vl-utils]
@@ -110,9 +111,9 @@ stacks:
   vime:
     extends: vime
     about: vime with vLLM rollout and Megatron training
-    toolchains: [rocm7.0.2, rocm7.0.2-torch2.10]
+    toolchains: [rocm7.0.2-torch2.10]  # its vLLM needs torch 2.10
     archs: [gfx950]
-    cutoff: 2026-06-16  # as verl's, so that the two share builds
+    cutoff: 2026-06-16
     pins:
       flash-attn: 83f9e450cd10e20701fb109db9c7703d376f282b
       transformer-engine: 86438dc3d04e7726a2f8f7dc2bcbe74e2bc1f282
@@ -129,6 +130,7 @@ stacks:
     about: miles with SGLang rollout and Megatron training; one image for each arch
     toolchains: [sglang-rocm7.0]
     archs: [gfx942, gfx950]
+    cutoff: 2026-08-23  # miles v0.1.0 was out by then
     pins:
       flash-attn: 2.8.3
       transformer-engine: v2.8_rocm
@@ -143,6 +145,7 @@ stacks:
     about: AMD's image with Megatron-LM, torchtitan and torchtune; move primus, primus-turbo or aiter to rebuild it
     toolchains: [primus26.4, primus26.7]
     archs: [gfx942, gfx950]
+    cutoff: 2026-09-17  # the day of v26.7's release notes
     pip: [flash-linear-attention~=0.4.0]  # or its launcher installs this at each start
     required_checks: [versions, imports, gpu-imports, device-arch, matmul, flash-attn, primus-megatron]
 
@@ -150,6 +153,7 @@ stacks:
     about: nanochat on TheRock's wheels; nothing is compiled
     toolchains: [therock10.0, therock10.1]
     archs: [gfx942, gfx950, gfx1151]
+    cutoff: 2026-10-20  # ROCm 10.1 was out by then
     pins: {nanochat: 92d63d4e8bb4df75c3b71618f31ddde2378b2bcd}
     required_checks: [versions, imports, device-arch, matmul, nanochat]
 

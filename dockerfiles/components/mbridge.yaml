@@ -1,1 +1,2 @@
+repository: https://github.com/ISEEKYAN/mbridge.git
 gpu_imports: [mbridge]

@@ -22,9 +22,10 @@ components:
   sglang:
     tree: /sgl-workspace/sglang  # in place of the base's
     gpu_imports: [sgl_kernel]
-pip: [flash-linear-attention==0.4.2, "nvidia-modelopt[torch]>=0.37"]
-overrides:
-  numpy: {version: "<2", reason: miles's Megatron needs numpy 1}
+pip:
+  - flash-linear-attention==0.4.2
+  - nvidia-modelopt[torch]>=0.37
+  - numpy<2  # for its Megatron. An override would let in packages that cannot load on numpy 1
 env:
   SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN: "1"
   SGLANG_MOE_PADDING: "1"

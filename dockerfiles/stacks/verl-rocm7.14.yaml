@@ -23,6 +23,7 @@ components:
         find: return w13_weight.contiguous(), w2_weight.contiguous()
         replace: return w13_weight, w2_weight
   sglang:
+    version: 0.5.12  # it tags its releases on side branches, so the tags before a commit of main are far older
     patches:
       # vLLM's fused_add_rms_norm takes four arguments and works in place: sgl-project/sglang pull request 32034.
       - edit: python/sglang/srt/layers/layernorm.py
@@ -41,7 +42,7 @@ components:
     probes:
       grpo-trainer-sglang: {module: verl_grpo, args: [sglang], gpus: 1, timeout: 1800}
 pip: [accelerate==1.14.0, datasets==5.0.0, flash-linear-attention==0.5.1, mathruler==0.1.0, mcore-bridge==1.5.2,
-      qwen-vl-utils==0.0.14]
+      qwen-vl-utils==0.0.14, transferqueue==0.1.8]
 env:
   HSA_ENABLE_IPC_MODE_LEGACY: "1"
   MIOPEN_DEBUG_FORCE_IMMED_MODE_FALLBACK: "1"

@@ -1,13 +1,14 @@
+extends: on-ubuntu
 about: AMD's released training image, with ROCm from TheRock's wheels
 prebuilt: true
-hosts: ["http://archive.ubuntu.com/ubuntu/", "http://security.ubuntu.com/ubuntu/"]
 # `any` is whichever version the base holds.
 pins: {python: 3.12, torch: any, triton: any, flash-attn: any, transformer-engine: any, torchtune: any}
-# The base leaves amdsmi inside the SDK, and without it Ray and vLLM count no GPUs.
+# The base leaves amdsmi inside the SDK, and without it vLLM counts no GPUs. With it, torch has been seen to count none
+# on TheRock's wheels. So the link leads through vLLM's folder, and resolves only in an image that has vLLM.
 script: |
   if ! python -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("amdsmi"))'; then
     core=$(python -c 'import _rocm_sdk_core as core; print(core.__path__[0])')
-    ln -s "$core/share/amd_smi/amdsmi" "$core/../amdsmi"
+    ln -s vllm/../_rocm_sdk_core/share/amd_smi/amdsmi "$core/../amdsmi"
   fi
 components:
   aiter:  # built as AMD builds it, if its pin is moved
@@ -16,4 +17,3 @@ components:
     requirement_files: [requirements.txt]
   vllm:
     build: {env: {LIBRARY_PATH: null}}  # the base sets it
-ccache: https://github.com/ccache/ccache/releases/download/v4.11.3/ccache-4.11.3-linux-x86_64.tar.xz

@@ -1,5 +1,5 @@
+extends: on-ubuntu
 about: Ubuntu 22.04 with ROCm from AMD's apt repository, and AMD's prebuilt wheels
-hosts: ["http://archive.ubuntu.com/ubuntu/", "http://security.ubuntu.com/ubuntu/"]
 apt_repositories:
   rocm:
     url: https://repo.radeon.com/rocm/apt/${rocm}
@@ -25,6 +25,11 @@ apt:
   - make
   - libgfortran5
   - libgomp1
+  - libdrm-amdgpu-amdgpu1  # ROCm only recommends it, and it brings the table of GPU names
+  # RCCL loads these at run time, and without them falls back to TCP in silence.
+  - ibverbs-providers
+  - libibverbs1
+  - librdmacm1
 wheel_folder: https://repo.radeon.com/rocm/manylinux/rocm-rel-${rocm}/
 path: [/opt/rocm/bin, /opt/rocm/llvm/bin]
 env:
@@ -33,5 +38,3 @@ env:
   CPLUS_INCLUDE_PATH: /opt/rocm/include
   LD_LIBRARY_PATH: /opt/rocm/lib
 kernel_folders: [/opt/rocm/lib, /opt/rocm/share/miopen/db]
-# Ubuntu's own 4.5 cannot cache a compile with --offload-compress.
-ccache: https://github.com/ccache/ccache/releases/download/v4.11.3/ccache-4.11.3-linux-x86_64.tar.xz

@@ -1,8 +1,17 @@
+extends: on-ubuntu
 about: Ubuntu 24.04 with ROCm and torch from TheRock's released wheels
-hosts: ["http://archive.ubuntu.com/ubuntu/", "http://security.ubuntu.com/ubuntu/"]
 archs: [gfx942, gfx950, gfx1151]
-# Triton and torch.compile compile at run time.
-apt: [ca-certificates, g++, libatomic1, "python${python}-dev", "python${python}-venv"]
+apt:
+  - ca-certificates
+  - libatomic1
+  - python${python}-venv
+  # Triton and torch.compile compile at run time.
+  - g++
+  - python${python}-dev
+  # RCCL loads these at run time, and without them falls back to TCP in silence.
+  - ibverbs-providers
+  - libibverbs1
+  - librdmacm1
 index: https://stable.repo.amd.com/rocm/whl-next/
 pins:
   base: ubuntu:24.04
@@ -29,4 +38,3 @@ env:
   HIP_PLATFORM: amd
   ROCM_HOME: /opt/rocm
   ROCM_PATH: /opt/rocm
-ccache: https://github.com/ccache/ccache/releases/download/v4.11.3/ccache-4.11.3-linux-x86_64.tar.xz

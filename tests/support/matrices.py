@@ -101,17 +101,17 @@ def plan_of(tree, *, locked=False):
     """The plan of the stack `mine`. Sweeps over every field start from a tree, since parsing is most of the time."""
     with patch.object(definitions, "read_yaml", lambda path: tree if path == EVERY_FIELD else read_yaml(path)):
         cell = select(definitions.Definitions(EVERY_FIELD), Choice("mine"))
-    return make_plan(Locks(Path("imgbuild.lock")).look_up(cell, _stand_in) if locked else Resolution(cell))
+    return make_plan(Locks(Path("imgbuild.lock")).look_up(cell, stand_in_entry) if locked else Resolution(cell))
 
 
 def lock_with_stand_ins(matrix):
     found = definitions.Definitions(matrix)
     locks = Locks(found.lock_path)
-    locks.record(locks.look_up(select(found, Choice("mine")), _stand_in))
+    locks.record(locks.look_up(select(found, Choice("mine")), stand_in_entry))
     return found.lock_path
 
 
-def _stand_in(_slot, want, _found):
+def stand_in_entry(_slot, want, _found):
     """Stands in for the resolvers: made-up hashes that differ where the real ones would."""
 
     def sha(*parts):

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from imgbuild.archs import KNOWN_ARCHS, parse_archs
+from imgbuild.cli import output
 from imgbuild.errors import ImgbuildError, UsageError, unknown
 
 if TYPE_CHECKING:
     from imgbuild.matrix.cell import Cell
     from imgbuild.matrix.definitions import Definitions
+    from imgbuild.matrix.selection import Choice
     from imgbuild.settings import Site
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -108,7 +110,30 @@ def site_of(options: Options) -> "Site":
 
 def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
     """One cell, or with --all each that the other options leave."""
-    from imgbuild.matrix.selection import DEFAULT_STACK, Choice, every_choice, select
+    from imgbuild.matrix.selection import select
+
+    if options.get("locked"):
+        return cells_as_locked(options, definitions)
+    return [select(definitions, choice) for choice in _choices_of(options, definitions)]
+
+
+def cells_as_locked(options: Options, definitions: "Definitions") -> list["Cell"]:
+    """For a command that resolves nothing, and so must take the recipes that the lock was made for."""
+    from imgbuild.lock.earlier import select_as_locked
+    from imgbuild.lock.locks import Locks
+
+    choices, locks = _choices_of(options, definitions), Locks(definitions.lock_path)
+    cells = [select_as_locked(definitions, choice, locks) for choice in choices]
+    for label in dict.fromkeys(cell.label for cell in cells if cell.has_earlier_recipes):
+        output.warn(
+            f"{label} was locked by an earlier imgbuild, so it lacks the fixes that change a pin or a package. "
+            "`imgbuild lock`, or a build without --locked, brings them."
+        )
+    return cells
+
+
+def _choices_of(options: Options, definitions: "Definitions") -> list["Choice"]:
+    from imgbuild.matrix.selection import DEFAULT_STACK, Choice, every_choice
     from imgbuild.matrix.values import normal_name
 
     options = _with_build_args(options)
@@ -124,10 +149,10 @@ def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
         pins=_assignments(options["pins"], "--set"),
     )
     if not options.get("every"):
-        return [select(definitions, choice)]
+        return [choice]
     stacks = [options["stack"]] if options["stack"] else definitions.own_stacks
-    if cells := [select(definitions, one) for one in every_choice(definitions, stacks, choice)]:
-        return cells
+    if choices := list(every_choice(definitions, stacks, choice)):
+        return choices
     raise UsageError("no cell of the matrix has that toolchain and arch", remedy="See `imgbuild list`.")
 
 

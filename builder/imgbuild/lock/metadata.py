@@ -85,6 +85,11 @@ def version_after_tag(tag: str | None, distance: int, commit: str) -> str:
     return f"{following}.dev{distance}+g{commit[:9]}"
 
 
+def is_counted_from_tag(version: str) -> bool:
+    """Whether `version_after_tag` gave it to a commit that has no tag of its own."""
+    return bool(re.search(r"\.dev\d+\+g[0-9a-f]+$", version))
+
+
 def _core_metadata(text: str, place: str) -> Metadata:
     headers = HeaderParser().parsestr(text)
     requires = _requirements(headers.get_all("Requires-Dist", []), place)

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from imgbuild.lock.format import ClosureEntry, FileEntry, GitEntry, ImageEntry, Metadata, Section
-from imgbuild.lock.metadata import folder_metadata
+from imgbuild.lock.metadata import folder_metadata, is_counted_from_tag
 from imgbuild.lock.wants import (
     TOOLS_SLOT,
     ClosureWant,
@@ -89,6 +89,8 @@ class Resolution:
         version = found.version
         if name in cell.held:
             version = version or self.in_base.get(cell.distribution(name))
+        elif component.version and component.is_built and _gives_way(version, component.version):
+            version = component.version
         if not version and not component.git:
             version = _as_version(cell.pins[name])
         requires = {*component.requires, *(() if component.no_deps else found.requires)}
@@ -166,6 +168,11 @@ class Resolution:
             indexes=indexes,
             cutoff=cell.stack.cutoff,
         )
+
+
+def _gives_way(found: str | None, stated: str) -> bool:
+    """Whether nothing was found, or only a count of commits since an older tag."""
+    return found is None or (is_counted_from_tag(found) and Version(found) < Version(stated))
 
 
 def _as_version(text: str) -> str | None:

@@ -19,6 +19,7 @@ class Cell:
     toolchain_name: str
     toolchain: Toolchain
     toolchains_on_offer: tuple[str, ...]
+    toolchain_in_tag: bool
     archs: tuple[str, ...]
     varies_by_arch: bool  # whether the base or the Python packages depend on the archs
     pins: dict[str, str]  # the toolchain's and the stack's
@@ -26,10 +27,16 @@ class Cell:
     set_pins: frozenset[str]  # those changed on the command line
     held: dict[str, Component]  # what the toolchain holds
     components: dict[str, Component]  # what the stack adds
+    has_earlier_recipes: bool  # those of an earlier release, because the lock was made for them
 
     @property
     def label(self) -> str:
         return f"{self.name}/{self.toolchain_name}"
+
+    @property
+    def default_tag(self) -> str:
+        toolchain = [self.toolchain_name] if self.toolchain_in_tag else []
+        return f"imgbuild/{self.name}:{'-'.join([*self.archs, *toolchain])}"
 
     @property
     def lineage_labels(self) -> list[str]:

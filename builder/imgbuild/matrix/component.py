@@ -133,6 +133,10 @@ class Component(Model):
     """A folder of the toolchain."""
     version_file: v.SourcePath | None = None
     """The file that states a git source's version. Otherwise pyproject.toml does, or the nearest tag."""
+    version: v.VersionText | None = None
+    """The version of a source that states none. A tag on the commit itself, or a later tag before it, still wins."""
+    repository: v.Url | None = None
+    """For a package from the index: the `git` source to build instead when the pin is a commit, branch or pr/N."""
     inputs: dict[v.Name, Input] = {}
     patches: tuple[Patch, ...] = ()
     build: Build = Field(default_factory=Build)

@@ -1,5 +1,6 @@
 """Everything that is defined: the shipped files, with the user's matrix over them."""
 
+import copy
 import os
 import re
 from functools import cache
@@ -11,6 +12,7 @@ from imgbuild.documents.validating import Model, validate
 from imgbuild.errors import UsageError, unknown
 from imgbuild.files import DOCKERFILES, SHIPPED_MATRIX
 from imgbuild.matrix.layers import has_source, overlay, overlay_component, with_normal_names
+from imgbuild.matrix.recipes import Recipes, earlier_recipes
 from imgbuild.matrix.schema import SCHEMA, Layer, MatrixFile
 from imgbuild.matrix.values import CREDENTIALS_REFUSED, normal_name
 
@@ -33,12 +35,21 @@ class Definitions:
         if file is None and Path("matrix.yaml").exists():
             file = Path("matrix.yaml")
         self.lock_path = (file.parent if file else Path()) / _LOCK_NAME
+        self._recipes = Recipes()
         self._files = [_shipped_matrix()]
         if file and os.path.realpath(file) != os.path.realpath(SHIPPED_MATRIX):
             self._files.append(_read_matrix(file))
         self.own_stacks = list(self._files[-1].get("stacks") or {})
         self._names = {kind: self._find_names(kind) for kind in _KINDS}
         self._refuse_stray_changes()
+
+    @property
+    def is_earlier(self) -> bool:
+        return bool(self._recipes.undone)
+
+    def earlier(self) -> list["Definitions"]:
+        """The same matrix over each earlier release's recipes, the newest first."""
+        return [self._over(recipes) for recipes in earlier_recipes()]
 
     def names(self, kind: str) -> dict[str, str]:
         """The names of the stacks, toolchains or components, each with its place."""
@@ -94,6 +105,12 @@ class Definitions:
             )
         return merged, names
 
+    def _over(self, recipes: Recipes) -> "Definitions":
+        other = copy.copy(self)
+        other._recipes = recipes
+        other._files = [recipes.of("matrix.yaml", _shipped_matrix()), *self._files[1:]]
+        return other
+
     def _refuse_stray_changes(self) -> None:
         """A patch under a misspelt name would otherwise be left out in silence."""
         shipped = _shipped_files("components")
@@ -113,7 +130,7 @@ class Definitions:
 
     def _layers(self, kind: str, name: str) -> list[Layer]:
         shipped = _shipped_files(kind).get(name)
-        return ([_read_shipped(shipped)] if shipped else []) + [
+        return ([self._recipes.of(f"{kind}/{shipped.name}", _read_shipped(shipped))] if shipped else []) + [
             file[kind][name] for file in self._files if name in (file.get(kind) or {})
         ]
 

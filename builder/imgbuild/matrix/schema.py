@@ -70,6 +70,8 @@ class Toolchain(Model):
     """A folder that the script finds in /files, relative to the file that names it."""
     path: tuple[v.ImagePath, ...] = ()
     """Added to PATH."""
+    off_path: tuple[v.ImagePath, ...] = ()
+    """Taken off the base's PATH."""
     env: dict[v.Variable, v.Line] = {}
     kernel_folders: tuple[v.ImagePath, ...] = ()
     """Where ROCm keeps a file for each arch. The image leaves out those of other archs."""

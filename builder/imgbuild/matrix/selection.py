@@ -1,5 +1,6 @@
 """Picks a cell out of the definitions, with the command line's changes."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -17,7 +18,7 @@ from imgbuild.matrix import values as v
 from imgbuild.matrix.cell import ANY_VERSION, Cell
 from imgbuild.matrix.component import SOURCE_KEYS, Component
 from imgbuild.matrix.definitions import Definitions
-from imgbuild.matrix.layers import filled, overlay, overlay_component
+from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component
 from imgbuild.matrix.schema import Layer, Stack, Toolchain
 
 DEFAULT_STACK = "verl"
@@ -105,6 +106,7 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         toolchain_name=toolchain_name,
         toolchain=toolchain,
         toolchains_on_offer=definitions.offered_toolchains(),
+        toolchain_in_tag=bool(choice.toolchain) and toolchain_name != _first_default(definitions, choice.stack),
         archs=archs,
         varies_by_arch=bool(toolchain.base_by_arch or toolchain.device_packages)
         or any("${arch}" in str(layer.get("requires")) for layer in layers.values()),
@@ -113,9 +115,16 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         set_pins=frozenset(map(v.normal_name, choice.pins)),
         held={name: _as_held(component) for name, component in components.items() if name not in added},
         components={name: component for name, component in components.items() if name in added},
+        has_earlier_recipes=definitions.is_earlier,
     )
     _check_references(cell)
     return cell
+
+
+def _first_default(definitions: Definitions, stack: str) -> str:
+    """The stack's default toolchain in the first release. Tags go by it, so that a new default changes no tag."""
+    layer, _ = [definitions, *definitions.earlier()][-1].inherited("stacks", stack)
+    return str(layer["toolchains"][0])
 
 
 def _toolchain(layer: Layer, pins: Layer, archs: tuple[str, ...], place: str) -> Toolchain:
@@ -187,6 +196,8 @@ def _component_layers(
             layers[str(name)] = definitions.component(name)
             for change in changes:
                 layers[name] = overlay_component(layers[name], change.get(name) or {})
+            if "repository" in layers[name] and not has_source(layers[name]) and _is_git_ref(pins[name]):
+                layers[name]["git"] = layers[name]["repository"]
         elif name not in toolchain_pins:
             error = unknown("pin", name, [*known, *toolchain_pins], place=place_of(name))
             error.remedy += " A package from the index goes under `pip`, anything else under `components`."
@@ -195,6 +206,19 @@ def _component_layers(
         if name not in pins and name not in known:
             raise unknown("component", name, layers, place=place_of(name))
     return layers
+
+
+def _is_git_ref(pin: str) -> bool:
+    """A commit may happen to be all digits, like a version."""
+    return bool(re.fullmatch(r"[0-9a-f]{7,40}", pin)) or not _is_version_or_range(pin)
+
+
+def _is_version_or_range(pin: str) -> bool:
+    try:
+        SpecifierSet(specifier(pin))
+    except InvalidSpecifier:
+        return False
+    return True
 
 
 def _component(layer: Layer, pin: str, archs: Sequence[str], toolchain_pins: Mapping[str, str]) -> Component:
@@ -210,13 +234,11 @@ def _component(layer: Layer, pin: str, archs: Sequence[str], toolchain_pins: Map
 def _check_references(cell: Cell) -> None:
     for name, component in cell.components.items():
         pin, place = cell.pins[name], cell.places[name]
-        if not component.git and not component.wheel and "://" not in (component.sdist or ""):
-            try:
-                SpecifierSet(specifier(pin))
-            except InvalidSpecifier as error:
-                raise UsageError(
-                    f"{name} has no git source, so its pin must be a version or `any`, not '{pin}'", place=place
-                ) from error
+        has_url = component.git or component.wheel or "://" in (component.sdist or "")
+        if not has_url and not _is_version_or_range(pin):
+            raise UsageError(
+                f"{name} has no git source, so its pin must be a version or `any`, not '{pin}'", place=place
+            )
         for source in component.inputs.values():
             in_git = [other for other, found in cell.everything.items() if found.git]
             if source.component and source.component not in in_git:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator
 
 from imgbuild.archs import parse_archs
@@ -94,6 +95,13 @@ def _day(value: str) -> str:
         raise ValueError(f"{value!r} is not a day written as YYYY-MM-DD") from None
 
 
+def _version(value: str) -> str:
+    try:
+        return str(Version(value))
+    except InvalidVersion:
+        raise ValueError(f"{value!r} is not a version such as 1.2.3") from None
+
+
 def _as_set(values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(values)))
 
@@ -128,6 +136,7 @@ RequirementText = Annotated[Line, AfterValidator(_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
 OwnImagePath = Annotated[str, _matching(r"(/\w[\w.+-]*){2,}", "an absolute path below a top folder, such as /opt/NAME")]
+VersionText = Annotated[Line, AfterValidator(_version)]
 Day = Annotated[str, AfterValidator(_day)]
 HostPath = Annotated[Path, BeforeValidator(_beside_its_file)]
 Archs = Annotated[tuple[str, ...], BeforeValidator(_archs)]

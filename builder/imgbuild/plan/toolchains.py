@@ -3,10 +3,11 @@
 from imgbuild.digests import digest, folder_digest
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.wants import CCACHE_SLOT, TOOLS_SLOT, toolchain_wheels
+from imgbuild.matrix.schema import Toolchain
 from imgbuild.plan.artefact import BASE_APT, PACKAGE_INDEX, Artefact, steps_digest
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
-from imgbuild.plan.sources import fetch_of
+from imgbuild.plan.sources import Fetch, fetch_of
 
 
 def toolchain_artefact(resolution: Resolution) -> Artefact:
@@ -20,10 +21,10 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
             "base": base.digest if base else f"unlocked {cell.pins['base']}",
             **{name: pin for name, pin in toolchain.pins.items() if name != "base"},
             **{slot.removeprefix("toolchain/"): fetch.identity for slot, fetch in wheels.items()},
-            "set-up": digest(without_comments(render("toolchain", toolchain=toolchain, wheels=[]))),
+            "set-up": digest(without_comments(_toolchain_stage(toolchain, []))),
             **({"files": folder_digest(toolchain.files)} if toolchain.files else {}),
         },
-        stages=render("toolchain", toolchain=toolchain, wheels=list(wheels.values())),
+        stages=_toolchain_stage(toolchain, list(wheels.values())),
         target="toolchain",
         locked=base is not None and all(fetch.locked for fetch in wheels.values()),
         files={"toolchain/files": toolchain.files} if toolchain.files else {},
@@ -34,6 +35,11 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
             *(url for fetch in wheels.values() for url in fetch.urls),
         ),
     )
+
+
+def _toolchain_stage(toolchain: Toolchain, wheels: list[Fetch]) -> str:
+    stage = render("toolchain", toolchain=toolchain, wheels=wheels)
+    return stage + render("off-path", folders=toolchain.off_path) if toolchain.off_path else stage
 
 
 def build_tools_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact:

@@ -75,6 +75,7 @@ def test_it_passes_the_audit_and_every_check_that_needs_no_gpu(verl_rehearsal):
 def test_the_image_is_as_the_stack_says(manifest, verl_upstream):
     assert (manifest["python"], manifest["rocm"], manifest["archs"]) == ("3.12", "7.0.2", ARCHS)
     assert manifest["apt"]["rocm-cmake"] == "0.14.0.70002", "AMD's package wins over Ubuntu's"
+    assert {"libdrm-amdgpu-amdgpu1", "libibverbs1"} <= manifest["apt"].keys()
     for name in ("flash-attn", "transformer-engine", "vllm", "aiter", "verl"):
         assert re.fullmatch(f"(?={verl_upstream.pins[name]})[0-9a-f]{{40}}", manifest["components"][name]["commit"])
 
@@ -104,6 +105,12 @@ def test_transformer_engine_is_patched_and_holds_its_locked_download(verl_rehear
     engine = f"{SITE}/transformer_engine"
     assert 'max_version = PkgVersion("2.8.4")' in shell(verl_rehearsal, f"cat {engine}/pytorch/attention/*/utils.py")
     assert shell(verl_rehearsal, f"ls {engine}/lib/aotriton.images").split() == [f"amd-{arch}" for arch in ARCHS]
+
+
+def test_verl_is_a_wheel_with_its_examples_beside_it(verl_rehearsal):
+    script = "cd /opt/verl && ls examples/*/*.py verl/trainer/*.yaml && python -c 'import verl; print(verl.__file__)'"
+    kept = ["examples/data_preprocess/gsm8k.py", "verl/trainer/runtime_env.yaml"]
+    assert shell(verl_rehearsal, script).split() == [*kept, f"{SITE}/verl/__init__.py"]
 
 
 def test_no_layer_holds_kernel_files_of_other_archs(saved):

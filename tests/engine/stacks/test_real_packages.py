@@ -141,7 +141,7 @@ def test_megatron_takes_its_flags(tmp_path, starter_image):
     assert json.loads(done.stdout.splitlines()[-1]) == ["flash", False, ["--misspelt"]]
 
 
-@pytest.mark.parametrize(("stack", "version"), [("verl-rocm7.14", "0.5.15"), ("miles", "0.5.16")])
+@pytest.mark.parametrize(("stack", "version"), [("verl-rocm7.14", "0.5.12"), ("miles", "0.5.16")])
 def test_sglang_has_the_options_and_the_text_to_edit(tmp_path, stack, version):
     """Its parser needs most of its dependencies, so the options are read from the class that it makes them of."""
     install(tmp_path, f"sglang=={version}")

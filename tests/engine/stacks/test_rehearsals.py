@@ -44,18 +44,14 @@ def python(expression, *modules):
     return f'python -c "import importlib.metadata as m, {", ".join(modules)}; print({expression})"'
 
 
-def test_vime(rehearse, upstream, inside):
-    built = rehearse("vime", stacks.serve_vime, "gfx950", ["grpo-trainer", "grpo-trainer-async"])
+def test_vime(rehearse, inside):
+    rehearse("vime", stacks.serve_vime, "gfx950", ["grpo-trainer", "grpo-trainer-async"])
     facts = "patched.BY, kernels.BY, m.version('megatron-core'), m.version('numpy'), vime.__file__"
     found = inside(python(facts, "patched", "kernels", "vime"))
     assert found == ["vime", "vime", "0.16.0rc0", "1.26.4", "/opt/vime/vime/__init__.py"]
     assert inside("ls /opt/Megatron-LM/megatron/core/helpers_cpp*.so")
     assert not inside("find /opt/vime /opt/Megatron-LM -name .git -o -name '*.egg-info' -o -name build")
-
-    upstream.pins = {name: upstream.pins[name] for name in ("base", "flash-attn")}
-    verl = upstream("plan", "verl", "--arch", "gfx950")
-    assert [actions(verl)[name] for name in ("toolchain", "flash-attn")] == ["reuse", "reuse"]
-    assert verl.named("artefacts")["flash-attn"]["key"] == built.named("artefacts")["flash-attn"]["key"]
+    assert inside(python("m.version('torch')", "vllm._moe_C_stable_libtorch")) == ["2.10.0+rocm7.0"]
 
 
 def test_miles(rehearse, inside, tag):
@@ -65,6 +61,7 @@ def test_miles(rehearse, inside, tag):
     )
     assert found == ["miles", "0.5.16", "1.26.4"]
     assert inside("ls /sgl-workspace/sglang") == ["python"]
+    assert "cargo" not in inside("echo $PATH")[0]
     binaries = imgbuild("audit", tag, "--json").json["binaries"]
     assert [binary["archs"] for binary in binaries if "flash_attn_2_cuda" in binary["path"]] == [["gfx942"]]
 
@@ -80,7 +77,8 @@ def test_primus(rehearse, inside):
     assert actions(moved)["toolchain"] == "reuse"
     assert inside("cat /workspace/Primus/third_party/Megatron-LM/revision") == ["pinned"]
     assert not inside("find /workspace/Primus /opt/venv -name 'of?the?base*' -o -name .git")
-    assert inside(python("m.version('numpy')", "primus", "loguru", "primus_turbo._C", "amdsmi")) == ["2.2.0"]
+    assert inside(python("m.version('numpy')", "primus", "loguru", "primus_turbo._C")) == ["2.2.0"]
+    assert inside(python("u.find_spec('amdsmi')", "importlib.util as u")) == ["None"]
 
 
 def test_nanochat(rehearse, inside):
@@ -92,8 +90,9 @@ def test_nanochat(rehearse, inside):
 
 def test_verl_on_rocm_7_14(rehearse, inside, tag):
     rehearse("verl-rocm7.14", stacks.serve_verl_on_primus, "gfx950", ["grpo-trainer", "grpo-trainer-sglang"])
-    found = inside(python("sglang.__file__, m.version('transformers')", "sglang", "sgl_kernel.common_ops", "amdsmi"))
-    assert found == ["/opt/sglang/python/sglang/__init__.py", "5.8.1"]
+    facts = "sglang.__file__, m.version('sglang'), m.version('transformers')"
+    found = inside(python(facts, "sglang", "sgl_kernel.common_ops", "amdsmi"))
+    assert found == ["/opt/sglang/python/sglang/__init__.py", "0.5.12", "5.8.1"]
     assert inside("echo $NVTE_FLASH_ATTN") == ["0"]
     launched = imgbuild("run", tag, "--gpus", "none", "--", "sh", "-c", "echo ${NVTE_FLASH_ATTN-unset}")
     assert launched.stdout.split() == ["unset"]

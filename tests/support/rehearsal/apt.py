@@ -40,6 +40,9 @@ class Deb:
         return f"{control}Filename: {deb.name}\nSize: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n"
 
 
+RDMA_DEBS = [Deb(name) for name in ("ibverbs-providers", "libibverbs1", "librdmacm1")]
+
+
 class Signer:
     """Its key outlives the test run, as do the stored toolchains that trust it."""
 

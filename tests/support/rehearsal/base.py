@@ -1,16 +1,19 @@
-"""The real parts of a rehearsal: Debian's hipcc and ccache, and conda-forge's Python."""
+"""The real parts of a rehearsal: Debian's hipcc, and conda-forge's Python and ccache."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 from functools import cache
+from pathlib import Path
 
 import pytest
 
 from imgbuild.digests import digest
 from imgbuild.engine.store import local_reference
 from support.cli import imgbuild
+from support.packages import archive
 from support.rehearsal.apt import Deb
 from support.services import docker
 
@@ -40,20 +43,30 @@ def base_image(more=""):
     return name
 
 
-def ccache_program():
-    command = ["docker", "run", "--rm", "--network=none", starter_tools(), "cat", "/usr/bin/ccache"]
-    return subprocess.run(command, capture_output=True, check=True).stdout
+@cache
+def ccache_archive(version):
+    """conda-forge's build of that version with its libraries, laid out to unpack as ccache's own release does."""
+    with tempfile.TemporaryDirectory() as scratch:
+        prefix = Path(scratch, "ccache")
+        _install_from_conda_forge(prefix, f"ccache=={version}")
+        linked = subprocess.run(["ldd", prefix / "bin/ccache"], capture_output=True, text=True, check=True).stdout
+        libraries = re.findall(rf"{re.escape(str(prefix))}/bin/\.\./(lib/\S+)", linked)
+        files = {path: (prefix / path).read_bytes() for path in ("bin/ccache", *libraries)}
+    files["ccache"] = '#!/bin/sh\nexec "${0%/*}/bin/ccache" "$@"\n'
+    return archive({f"ccache-{version}-linux-x86_64/{path}": content for path, content in files.items()})
+
+
+def serve_ccache(upstream, version="4.12.3"):
+    name = f"v{version}/ccache-{version}-linux-x86_64.tar.xz"
+    upstream.file(f"https://github.com/ccache/ccache/releases/download/{name}", ccache_archive(version))
 
 
 def python_debs(version, scratch):
     """A real Python, split as Ubuntu splits it: headers and ensurepip come apart."""
-    if not shutil.which("micromamba"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Python {version} comes through micromamba")
     name = f"python{version}"
     prefix = f"opt/{name}"
     whole = scratch / name / prefix
-    create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--no-pyc"]
-    subprocess.run([*create, "--prefix", whole, f"--relocate-prefix=/{prefix}", f"python={version}"], check=True)
+    _install_from_conda_forge(whole, f"python={version}", f"--relocate-prefix=/{prefix}")
     parts = {"dev": f"include/{name}", "venv": f"lib/{name}/ensurepip"}
     for part, path in parts.items():
         os.renames(whole / path, scratch / f"{name}-{part}" / prefix / path)
@@ -63,3 +76,10 @@ def python_debs(version, scratch):
         Deb(name, links={f"usr/bin/{name}": f"/{prefix}/bin/{name}"}, tree=scratch / name),
         *(Deb(f"{name}-{part}", depends=name, tree=scratch / f"{name}-{part}") for part in parts),
     ]
+
+
+def _install_from_conda_forge(prefix, package, *options):
+    if not shutil.which("micromamba"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{package} comes through micromamba")
+    create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--no-pyc"]
+    subprocess.run([*create, "--prefix", prefix, *options, package], check=True)

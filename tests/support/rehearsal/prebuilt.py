@@ -4,8 +4,8 @@ import gzip
 
 from imgbuild.digests import digest
 from support.packages import archive, wheel
-from support.rehearsal.apt import Deb
-from support.rehearsal.base import base_image, ccache_program, python_debs
+from support.rehearsal.apt import RDMA_DEBS, Deb
+from support.rehearsal.base import base_image, python_debs, serve_ccache
 from support.repositories import write_files
 from support.services import docker
 
@@ -38,7 +38,7 @@ RUN /opt/python{python}/bin/python{python} -m venv /opt/venv \\
  && /opt/venv/bin/pip install -q --no-index --no-deps /held/*.whl \\
  && sh -e /held/make-root /opt/rocm && echo {rocm} >/opt/rocm/.info/version && rm -r /held \\
  && for tree in /workspace/Primus /sgl-workspace/sglang; do mkdir -p $tree && touch $tree/of-the-base; done
-ENV PATH=/opt/venv/bin:/opt/rocm/bin:$PATH ROCM_HOME=/opt/rocm
+ENV PATH={own_path}/opt/venv/bin:/opt/rocm/bin:$PATH ROCM_HOME=/opt/rocm
 ENV MAX_JOBS=128 GPU_ARCHS=native NVTE_FLASH_ATTN=0 NVTE_FUSED_ATTN=1
 ENTRYPOINT ["sleep"]
 """
@@ -66,7 +66,10 @@ def serve_released_image(upstream, cell):
     python_debs(python, context / "python")
     held = {f"held/{stem}-py3-none-any.whl": files for stem, files in _HELD.items()}
     write_files(context, {path: wheel(path.removeprefix("held/"), files=files) for path, files in held.items()})
-    dockerfile = _RELEASED_IMAGE.format(base=_ubuntu(upstream), python=python, rocm=cell.pins["rocm"])
+    own_path = "/root/.cargo/bin:" if cell.toolchain_name.startswith("sglang") else ""
+    dockerfile = _RELEASED_IMAGE.format(
+        base=_ubuntu(upstream), python=python, rocm=cell.pins["rocm"], own_path=own_path
+    )
     write_files(context, {"held/make-root": _MAKE_ROOT, "Dockerfile": dockerfile})
     name = f"imgbuild-test/stand-in-release:{digest([dockerfile, _HELD, _MAKE_ROOT])[:12]}"
     if not docker("images", "--quiet", name):
@@ -98,10 +101,6 @@ def serve_therock(upstream):
 
 def _ubuntu(upstream, debs=()):
     """A base whose apt repository is a stand-in. Also serves the ccache that such a base lacks."""
-    upstream.apt(_UBUNTU, "noble", [*debs, Deb("liblzma-dev"), Deb("pkg-config")], origin="Ubuntu")
-    ccache = "ccache-4.11.3-linux-x86_64"
-    upstream.file(
-        f"https://github.com/ccache/ccache/releases/download/v4.11.3/{ccache}.tar.xz",
-        archive({f"{ccache}/ccache": ccache_program(), f"{ccache}/LICENSE.md": ""}),
-    )
+    upstream.apt(_UBUNTU, "noble", [*debs, *RDMA_DEBS, Deb("liblzma-dev"), Deb("pkg-config")], origin="Ubuntu")
+    serve_ccache(upstream)
     return base_image(f"RUN echo 'deb [trusted=yes] {_UBUNTU} noble main' >/etc/apt/sources.list")

@@ -44,7 +44,9 @@ setup("sglang-kernel", "0.4.4", ["sgl_kernel"])
 
 def serve_vime(upstream, cell):
     verl.serve_all(upstream, cell)
+    verl.serve_torch_2_10(upstream)
     del upstream.pins["verl"]
+    _commit(upstream, "vllm", "vllm-project/vllm", source_tree("vllm"), tag="v0.22.1rc0")
     aiter = {
         **source_tree("aiter"),
         "requirements.txt": "einops\nflydsl==0.1.6\nninja\npandas\npsutil\npybind11>=3.0.1",
@@ -109,7 +111,7 @@ def serve_verl_on_primus(upstream, cell):
     verl.serve_sources(upstream)
     for name in ("flash-attn", "transformer-engine", "aiter"):  # the base's stay
         del upstream.pins[name]
-    _commit(upstream, "vllm", "vllm-project/vllm", source_tree("vllm") | _to_edit(cell, "vllm"))
+    _commit(upstream, "vllm", "vllm-project/vllm", source_tree("vllm") | _to_edit(cell, "vllm"), tag="v0.22.1rc0")
     _commit(upstream, "verl", "verl-project/verl", source_tree("verl") | _to_edit(cell, "verl"))
     kernel = {
         "sgl-kernel/setup_rocm.py": _SGL_KERNEL_BUILD,
@@ -118,7 +120,10 @@ def serve_verl_on_primus(upstream, cell):
         "sgl-kernel/sgl_kernel/__init__.py": "",
     }
     files = _sglang(cell) | _to_edit(cell, "sgl-kernel") | kernel
-    upstream.pins["sgl-kernel"] = _commit(upstream, "sglang", "sgl-project/sglang", files, tag="v0.5.15")
+    # As on SGLang's main: its releases are tagged on side branches, and the nearest tag is another product's.
+    for tag in ("v0.5.6", "gateway-v0.3.1"):
+        _commit(upstream, "sglang", "sgl-project/sglang", {"README": tag}, tag=tag)
+    upstream.pins["sgl-kernel"] = _commit(upstream, "sglang", "sgl-project/sglang", files)
     _serve_helpers(upstream)
     upstream.components["transformers"] = {"probes": None}  # its check trains a model, which needs a real torch
     upstream.satisfy(cell)
@@ -126,6 +131,7 @@ def serve_verl_on_primus(upstream, cell):
 
 def _commit(upstream, pin, name, files, tag=None):
     repository = upstream.repository(f"https://github.com/{name}.git")
+    repository.git("rm", "-r", "--quiet", "--ignore-unmatch", ".")  # it may hold another stack's stand-in
     upstream.pins[pin] = repository.commit(files)
     if tag:
         repository.git("tag", tag)
@@ -133,7 +139,7 @@ def _commit(upstream, pin, name, files, tag=None):
 
 
 def _serve_helpers(upstream):
-    _commit(upstream, "mbridge", "ISEEKYAN/mbridge", _pure("mbridge", "mbridge"))
+    _commit(upstream, "mbridge", "ISEEKYAN/mbridge", source_tree("mbridge"))
     _commit(upstream, "torch-memory-saver", "fzyzcjy/torch_memory_saver", _MEMORY_SAVER)
 
 

@@ -6,8 +6,8 @@ The addresses are written out, not read from those files, so that a wrong one th
 from imgbuild.digests import digest
 from support.binaries import code_object
 from support.packages import archive
-from support.rehearsal.apt import Deb
-from support.rehearsal.base import base_image, ccache_program, python_debs
+from support.rehearsal.apt import RDMA_DEBS, Deb
+from support.rehearsal.base import base_image, python_debs, serve_ccache
 from support.rehearsal.upstream import source_tree
 
 ROCM_ARCHS = ("gfx906", "gfx90a", "gfx942", "gfx950", "gfx1151")
@@ -21,6 +21,10 @@ _AMD_SMI = {
     "amdsmi/__init__.py": "def amdsmi_get_lib_version():\n    return {'major': 26}\n",
 }
 _TORCH_REQUIRES = ["filelock", "fsspec", "jinja2", "networkx", "setuptools", "sympy", "typing-extensions>=4.10"]
+_TORCH_FILES = {
+    "torch/__init__.py": "import sympy, typing_extensions\nfrom . import version\n",
+    "torch/version.py": "cuda = None\nhip = '7.0.0'\n",
+}
 
 
 def serve_all(upstream, cell):
@@ -48,20 +52,20 @@ def serve_toolchain(upstream, toolchain):
 
     folder, tag = f"{_AMD}/rocm/manylinux/rocm-rel-7.0.2", "cp312-cp312-linux_x86_64.whl"
     torch, triton = "2.9.1.dev20251204+rocm7.0.2.lw.git351ff442", "3.5.1+rocm7.0.2.gita272dfa8"
-    torch_files = {
-        "torch/__init__.py": "import sympy, typing_extensions\nfrom . import version\n",
-        "torch/version.py": "cuda = None\nhip = '7.0.0'\n",
-    }
-    upstream.wheel(f"{folder}/torch-{torch}-{tag}", [*_TORCH_REQUIRES, f"triton=={triton}"], torch_files)
+    upstream.wheel(f"{folder}/torch-{torch}-{tag}", [*_TORCH_REQUIRES, f"triton=={triton}"], _TORCH_FILES)
     upstream.wheel(f"{folder}/triton-{triton}-{tag}")
     upstream.wheel(f"{folder}/torchvision-0.24.0+rocm7.0.2.gitb919bd0c-{tag}", ["numpy", f"torch=={torch}"])
     upstream.wheel(f"{folder}/torchaudio-2.9.0+rocm7.0.2.gite3c6ee2b-{tag}", [f"torch=={torch}"])
     upstream.wheel(f"{folder}/apex-1.9.0a0+rocm7.0.2.git07c3ee53-{tag}", ["numpy", "packaging"])
-    ccache = "ccache-4.11.3-linux-x86_64"
-    upstream.file(
-        f"{_GITHUB}/ccache/ccache/releases/download/v4.11.3/{ccache}.tar.xz",
-        archive({f"{ccache}/ccache": ccache_program(), f"{ccache}/LICENSE.md": ""}),
-    )
+    serve_ccache(upstream)
+
+
+def serve_torch_2_10(upstream):
+    index, local = upstream.index_at("https://download.pytorch.org/whl/rocm7.0"), "+rocm7.0"
+    index.add("torch", f"2.10.0{local}", [*_TORCH_REQUIRES, "triton-rocm==3.6.0"], files=_TORCH_FILES, day=None)
+    index.add("triton-rocm", "3.6.0", files={"triton/__init__.py": ""}, day=None)
+    index.add("torchvision", f"0.25.0{local}", ["numpy", "torch==2.10.0"], day=None)
+    index.add("torchaudio", f"2.10.0{local}", ["torch==2.10.0"], day=None)
 
 
 def serve_sources(upstream):
@@ -88,6 +92,7 @@ def serve_sources(upstream):
         "vllm": commit("vllm-project/vllm", "vllm", after_tag="v0.20.2rc0")[:9],
         "aiter": commit("ROCm/aiter", "aiter", {"3rdparty/composable_kernel": kernels}, after_tag="v0.1.12.post1"),
         "verl": commit("verl-project/verl", "verl"),
+        "mbridge": commit("ISEEKYAN/mbridge", "mbridge"),
     }
     triton = upstream.repository(f"{_GITHUB}/triton-lang/triton.git")
     triton.git("tag", "v3.6.0", triton.commit({"python/triton_kernels/triton_kernels/__init__.py": "# pinned"}))
@@ -111,6 +116,7 @@ def serve_sources(upstream):
 def _ubuntu_debs():
     return [
         *map(Deb, ("libstdc++-12-dev", "libgfortran5")),
+        *RDMA_DEBS,
         Deb("make", files={"usr/bin/make": "#!/bin/sh\n"}),
         Deb("pkg-config", files={"usr/bin/pkg-config": "#!/bin/sh\n"}),
         Deb("liblzma-dev", files={"usr/include/lzma.h": ""}),
@@ -140,7 +146,7 @@ def _rocm_debs():
     rocm = Deb(
         "rocm",
         "7.0.2.70002",
-        depends="rocm-cmake (= 0.14.0.70002), libdrm-amdgpu-amdgpu1",
+        depends="rocm-cmake (= 0.14.0.70002)",
         files={f"opt/rocm-7.0.2/{path}": content for path, content in files.items()},
         links={"opt/rocm": "rocm-7.0.2"} | {f"opt/rocm-7.0.2/{path}": target for path, target in links.items()},
     )

@@ -96,3 +96,10 @@ def test_what_a_base_holds_stays_unless_something_needs_more(index, closure):
     index.add("tool", "1.0", ["kept", "raised>=2"])
     index.satisfy(["kept==2.0", "raised==2.0"])
     assert versions(closure("tool", in_base={"kept": "1.0", "raised": "1.0"})) == {"tool": "1.0", "raised": "2.0"}
+
+
+def test_a_cutoff_does_not_hide_what_a_base_holds(index, closure):
+    index.add("tool", "1.0", ["held", "private"])
+    index.add("held", "1.0")
+    index.add("held", "2.0", day="2026-12-01")
+    assert closure("tool", in_base={"held": "2.0", "private": "1.0"}, cutoff="2026-06-16").keys() == {"tool"}

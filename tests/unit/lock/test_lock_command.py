@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -153,3 +155,47 @@ def test_the_hosts_own_uv_settings_do_not_reach_the_lock(run, stack, locked, tmp
     monkeypatch.setenv("UV_CONSTRAINT", str(tmp_path / "limits.txt"))
     run("lock")
     assert locked()["image/python"]["packages"].keys() == {"needed", "beside"}
+
+
+def test_a_stated_version_stands_in_for_an_older_tag_but_not_for_a_commits_own_or_a_later_one(run, project, repository):
+    history = {}
+    for tag in ("v0.5.6", "v0.5.16"):
+        repository.git("tag", tag, repository.commit({"file": tag}))
+        history[tag] = repository.commit({"file": f"after {tag}"})
+    project.pin("thing", "main", git=repository.url, version="0.5.12", build={"env": {"VERSION": "${version}"}})
+
+    def version(pin):
+        project.stack["pins"]["thing"] = pin
+        run("lock")
+        run("render", "-o", "out")
+        return re.search(r'ENV VERSION="([^"+]*)', Path("out/Dockerfile").read_text())[1]
+
+    pins = [history["v0.5.6"], "v0.5.6", history["v0.5.16"]]
+    assert list(map(version, pins)) == ["0.5.12", "0.5.6", "0.5.17.dev1"]
+
+
+def test_it_names_each_requirement_that_an_override_silences(run, project, repository, index):
+    index.satisfy(["numpy==1.26.4", "unrelated"])
+    index.add("numpy", "2.1")
+    index.add("dtypes", "0.7", ["numpy>=2; python_version >= '3.9'", "unrelated"])
+    index.add("ranged", "1.0", ["numpy>=2,<3"])
+    index.add("server", "1.0", ["numpy>=2.1; extra == 'fast'"])
+    index.add("content", "1.0", ["numpy>=1.20", "numpy>=2; python_version < '3'"])
+    repository.commit(package("thing", dependencies=["numpy>2", "numpy>3; python_version < '3'"]))
+    project.pin("thing", "main", git=repository.url)
+    project.stack["pip"] = ["content", "dtypes", "numpy!=1.26.4", "ranged", "server[fast]"]
+    project.stack["overrides"] = {"numpy": {"version": "<2", "reason": "a test"}}
+    said = " ".join(run("lock").stderr.split())
+    assert re.findall(r"(the stack|\w+(?: [\d.]+)?) asks for (\S+), but an override gives it numpy 1.26.4", said) == [
+        ("the stack", "numpy!=1.26.4"),
+        ("thing", "numpy>2"),
+        ("dtypes 0.7", "numpy>=2"),
+        ("ranged 1.0", "numpy>=2,<3"),
+        ("server 1.0", "numpy>=2.1"),
+    ]
+
+
+def test_it_names_each_locked_version_that_has_to_move(run, moved_on, project):
+    project.stack["pip"] = ["beside>=2"]
+    said = run("lock").stderr
+    assert ("beside 1.0 no longer fits, and becomes 2.0" in said, "needed" in said) == (True, False)

@@ -32,6 +32,7 @@ SOURCES = {
     "flash-attn": ("2.8.4", "setuptools wheel"),
     "transformer-engine": ("2.10.0", "setuptools>=61 cmake>=3.21 wheel pybind11[global] ninja pip torch>=2.1 jax flax"),
     "aiter": ("0.1.12.post2.dev217", "setuptools>=45 setuptools-scm>=6.2 vcs-versioning pybind11>=3.0.1 flydsl==0.1.6"),
+    "mbridge": ("0.15.1", "setuptools>=61.0"),
     "verl": ("0.9.0.dev0", "setuptools>=61 wheel"),
 }
 
@@ -68,3 +69,13 @@ def test_every_closure_resolves_to_wheels_without_cuda(stack, core):
     assert not {"torch", "triton", "tilelang", "vllm", "flashinfer-python"} & image.keys()
     assert Version(closures["vllm/build-requirements"]["cmake"].version).major == 3
     assert "jax" not in closures["transformer-engine/build-requirements"]
+
+
+def test_miles_gets_an_ml_dtypes_that_loads_on_numpy_1():
+    """onnxscript, which TransformerEngine imports, needs it."""
+    cell = select(Definitions(), Choice("miles"))
+    requirements = ("onnxscript", *(text for text in cell.stack.pip if text.startswith("numpy")))
+    want = Resolution(cell).closure_want("image/python@gfx950")
+    want = want.model_copy(update={"requirements": requirements, "provided": {}})
+    found = resolve_closure(want, load_site({}), place="miles", keep={}).versions
+    assert (found["numpy"], found["ml-dtypes"]) == ("1.26.4", "0.5.4")

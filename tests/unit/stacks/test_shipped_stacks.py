@@ -1,7 +1,11 @@
 """What the shipped stacks promise, as far as it shows without an engine or a lock."""
 
 import importlib.util
+import os
+import subprocess
+import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +16,7 @@ from imgbuild.matrix.rules import check_rules
 from imgbuild.matrix.selection import Choice, every_choice, select
 from imgbuild.plan.plan import make_plan
 from support.cli import REPOSITORY
+from support.repositories import write_files
 
 SHIPPED = Definitions(REPOSITORY / "matrix.yaml")
 HARNESS_CHECKS = {"versions", "imports", "gpu-imports"}
@@ -42,9 +47,9 @@ def test_every_cell_passes_the_rules_and_has_the_checks_that_it_requires(stack):
 
 def test_vime_shares_with_verl_what_toolchain_and_pin_allow():
     verl = plan("verl", "gfx950")
-    assert shared(verl, plan("vime", "gfx950")) == {"toolchain", "build-tools", "runtime", "amdsmi", "flash-attn"}
-    assert "vllm" in shared(verl, plan("vime", "gfx950", vllm=verl.resolution.cell.pins["vllm"]))
-    assert not shared(verl, plan("vime", "gfx950", "rocm7.0.2-torch2.10"))
+    on_verls = plan("vime", "gfx950", "rocm7.0.2", vllm=verl.resolution.cell.pins["vllm"])
+    assert shared(verl, on_verls) == {"toolchain", "build-tools", "runtime", "amdsmi", "flash-attn", "vllm"}
+    assert not shared(verl, plan("vime", "gfx950"))
 
 
 def test_megatron_is_rebuilt_when_the_checkout_that_holds_its_patches_moves():
@@ -126,3 +131,65 @@ def test_verl_can_still_come_as_a_ready_wheel(source, tmp_path):
     cell = changed(tmp_path, "verl", f"pins: {{verl: 0.9.0}}, components: {{verl: {{{source}}}}}")
     assert not cell.components["verl"].patches
     assert "keep.py" not in make_plan(Resolution(cell)).dockerfile()
+
+
+@pytest.mark.parametrize(
+    ("parent", "toolchains", "named", "tag"),
+    [
+        ("vime", "", None, "gfx950"),
+        ("vime", "", "rocm7.0.2-torch2.10", "gfx950-rocm7.0.2-torch2.10"),
+        ("vime", "", "rocm7.0.2", "gfx950"),
+        ("vime", "toolchains: [rocm7.0.2-torch2.10]", "rocm7.0.2-torch2.10", "gfx950"),
+        ("verl", "", "rocm7.0.2", "gfx942-gfx950"),
+        ("primus", "", "primus26.7", "gfx942-gfx950-primus26.7"),
+    ],
+)
+def test_default_tags_are_those_of_the_first_release(tmp_path, parent, toolchains, named, tag):
+    changed(tmp_path, parent, toolchains)
+    for stack in ["mine"] if toolchains else ["mine", parent]:
+        cell = select(Definitions(tmp_path / "matrix.yaml"), Choice(stack, named))
+        assert cell.default_tag == f"imgbuild/{stack}:{tag}"
+
+
+def test_vime_is_only_on_torch_2_10():
+    cells = [select(SHIPPED, choice) for choice in (Choice("vime"), *every_choice(SHIPPED, ["vime"], Choice()))]
+    assert {cell.pins["torch"] for cell in cells} == {"2.10.0"}
+
+
+@pytest.mark.parametrize(
+    ("pin", "from_git"),
+    [("0.15.1", False), ("v0.15.1", False), (">=0.13", False), ("any", False), ("main", True), ("1234567", True)],
+)
+def test_mbridge_comes_from_the_index_for_a_version_and_from_git_otherwise(pin, from_git):
+    assert ("mbridge" in plan("verl", "gfx950", mbridge=pin).artefacts) == from_git
+
+
+def test_every_training_stack_has_a_cutoff_and_miles_limits_numpy_without_an_override():
+    cells = {name: select(SHIPPED, Choice(name)) for name in SHIPPED.names("stacks")}
+    assert [name for name, cell in cells.items() if cell.toolchain.rocm_torch and not cell.stack.cutoff] == []
+    assert "numpy<2" in cells["miles"].stack.pip
+    assert "numpy" not in cells["miles"].gathered("overrides")
+
+
+@pytest.mark.parametrize("stack", ["verl", "nanochat"])
+def test_a_toolchain_of_our_own_making_has_the_rdma_libraries(stack):
+    assert {"libibverbs1", "ibverbs-providers", "librdmacm1"} <= set(select(SHIPPED, Choice(stack)).toolchain.apt)
+
+
+@pytest.mark.parametrize("has_vllm", [False, True])
+def test_on_primus_amdsmi_can_be_imported_only_beside_vllm(tmp_path, has_vllm):
+    """The toolchain's script, on a stand-in for the SDK's folder. vLLM is installed afterwards, as in an image."""
+    write_files(tmp_path, {"_rocm_sdk_core/__init__.py": "", "_rocm_sdk_core/share/amd_smi/amdsmi/__init__.py": ""})
+    env = {"PYTHONPATH": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    subprocess.run(["bash", "-euc", select(SHIPPED, Choice("primus")).toolchain.script], env=env, check=True)
+    write_files(tmp_path, {"vllm/__init__.py": ""} if has_vllm else {})
+    found = subprocess.run([sys.executable, "-c", "import amdsmi"], env=env, capture_output=True)
+    assert (found.returncode == 0) == has_vllm
+
+
+def test_pruning_keeps_the_model_that_miopen_falls_back_to(tmp_path):
+    kept = ["gfx908.tn.model", "gfx908_metadata.tn.model", "gfx950100.kdb"]
+    write_files(tmp_path, dict.fromkeys([*kept, "gfx90878.kdb"], ""))
+    prune = [sys.executable, REPOSITORY / "dockerfiles/steps/prune.py", "--archs", "gfx950", "--folders", tmp_path]
+    subprocess.run(prune, check=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == kept

@@ -21,7 +21,7 @@ def command(**given: Any) -> None:
     definitions, site = options.definitions_of(given), options.site_of(given)
     locks = Locks(definitions.lock_path)
     reports = []
-    for cell in options.cells_of(given, definitions):
+    for cell in options.cells_as_locked(given, definitions):
         plan = make_plan(locks.look_up(cell))
         decisions = decide(plan, site.store, rebuild=[normal_name(name) for name in given["rebuild"]])
         if decisions.trouble:

@@ -24,7 +24,7 @@ def command(folder: Path, **given: Any) -> None:
     from imgbuild.plan.plan import make_plan
 
     definitions = options.definitions_of(given)
-    [cell] = options.cells_of(given, definitions)
+    [cell] = options.cells_as_locked(given, definitions)
     resolution = Locks(definitions.lock_path).look_up(cell)
     for check in check_rules(cell, versions=resolution.versions()):
         if check.status in ("fail", "warn"):

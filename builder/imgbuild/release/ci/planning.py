@@ -9,10 +9,10 @@ from imgbuild.build.watcher import Watcher
 from imgbuild.checks import failures
 from imgbuild.errors import FailedError, ImgbuildError
 from imgbuild.files import write_atomically
+from imgbuild.lock.earlier import select_as_locked
 from imgbuild.lock.format import read_lock, section_as_json, write_lock
 from imgbuild.lock.locking import Locker
 from imgbuild.lock.locks import Locks
-from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.rules import check_rules
 from imgbuild.matrix.selection import Choice, every_choice, select
@@ -48,7 +48,7 @@ class Planner:
             for choice, job in zip(choices, jobs, strict=True):
                 try:
                     if not job.error:
-                        step(select(self.definitions, choice), job, locks)
+                        step(choice, job, locks)
                 except ImgbuildError as error:
                     job.error = self.site.redacted(str(error))
                     self.watcher.warn(f"{job.id}: {job.error}")
@@ -64,14 +64,16 @@ class Planner:
         runner = self.gpu_runners.get(arch, "")
         return CellJob(id=f"{stack}-{toolchain}-{arch}", stack=stack, toolchain=toolchain, arch=arch, gpu_runner=runner)
 
-    def _lock(self, cell: Cell, _job: CellJob, locks: Locks) -> None:
+    def _lock(self, choice: Choice, _job: CellJob, locks: Locks) -> None:
         if self.follow:
+            cell = select(self.definitions, choice)
             # A stack's archs share their pins, so a branch moves once for all of them.
             moving = [] if cell.label in self._followed else followed_pins(cell, self.site)
             Locker(cell, locks, self.site, self.watcher.note, moving).lock()
             self._followed.add(cell.label)
 
-    def _fill(self, cell: Cell, job: CellJob, locks: Locks) -> None:
+    def _fill(self, choice: Choice, job: CellJob, locks: Locks) -> None:
+        cell = select_as_locked(self.definitions, choice, locks)  # as the jobs will, which build with --locked
         resolution = locks.look_up(cell)
         if resolution.missing:
             raise FailedError(

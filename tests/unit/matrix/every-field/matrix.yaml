@@ -24,6 +24,7 @@ toolchains:
     script: echo toolchain
     files: for-toolchain
     path: [/opt/rocm/bin]
+    off_path: [/root/bin]
     env: {ROCM_PATH: /opt/rocm}
     kernel_folders: [/opt/rocm/lib]
     build_apt: [make]
@@ -79,10 +80,12 @@ components:
       kernels: {module: self_test, args: [kernels], gpus: 1, all_gpus: true, timeout: 60, downloads: [a model], only_with: [local]}
   local:
     path: local
+    version: 1.0
     keep: {examples: /opt/local/examples}
     inputs:
       kernels: {component: kernels}
   archive: {sdist: archive, tree: /opt/archive}
+  indexed: {repository: "https://git.example.invalid/indexed.git"}
   ready: {wheel: "https://files.example.invalid/ready-${pin}-py3-none-any.whl"}
   bundled: {toolchain_path: /opt/rocm/share/bundled}
 
@@ -90,7 +93,7 @@ stacks:
   parent:
     toolchains: [tools]
     archs: [gfx950]
-    pins: {kernels: 0123456, local: any, archive: 1.10, ready: 2.0, bundled: any}
+    pins: {kernels: 0123456, local: any, archive: 1.10, ready: 2.0, bundled: any, indexed: 1.0}
   mine:
     extends: parent
     about: every field

@@ -1,0 +1,26 @@
+"""Keeps a lock usable after a release has changed the recipes that it was made for."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+from imgbuild.errors import UsageError
+from imgbuild.lock.locks import Locks
+from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.selection import Choice, select
+
+
+def select_as_locked(definitions: Definitions, choice: Choice, locks: Locks) -> Cell:
+    """Today's cell, unless the lock lacks some of it and has all of the same cell in an earlier release."""
+    today = select(definitions, choice)
+    if not locks.look_up(today).missing:
+        return today
+    # Where the choice names no toolchain, today's default comes before the earlier release's.
+    toolchains = dict.fromkeys([today.toolchain_name, choice.toolchain])
+    for earlier, toolchain in product(definitions.earlier(), toolchains):
+        with suppress(UsageError):  # the matrix builds on something that came later
+            cell = select(earlier, replace(choice, toolchain=toolchain))
+            if not locks.look_up(cell).missing:
+                return replace(cell, toolchain_in_tag=today.toolchain_in_tag)
+    return today

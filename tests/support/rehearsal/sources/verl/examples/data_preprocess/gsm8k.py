@@ -1,0 +1,1 @@
+"""A stand-in for one of verl's examples, which its wheel lacks."""
