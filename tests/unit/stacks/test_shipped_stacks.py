@@ -183,7 +183,8 @@ def test_on_primus_amdsmi_can_be_imported_only_beside_vllm(tmp_path, has_vllm):
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
     subprocess.run(["bash", "-euc", select(SHIPPED, Choice("primus")).toolchain.script], env=env, check=True)
     write_files(tmp_path, {"vllm/__init__.py": ""} if has_vllm else {})
-    found = subprocess.run([sys.executable, "-c", "import amdsmi"], env=env, capture_output=True)
+    program = f"import site; site.addsitedir({str(tmp_path)!r}); import amdsmi"
+    found = subprocess.run([sys.executable, "-c", program], capture_output=True)
     assert (found.returncode == 0) == has_vllm
 
 
