@@ -36,6 +36,7 @@ HIP_CLANG_LAUNCHER=ccache hipcc $flags -DLAUNCHER_CASE --offload-compress -o lau
 """
 # One flag changes the code of one side. Each pair of compiles differs in nothing else.
 XARCH_KERNEL = """
+#include <hip/hip_runtime.h>
 #ifndef NAME
 #define NAME marker_unset
 #endif
@@ -44,7 +45,7 @@ extern "C" __attribute__((device, used)) int NAME() {{ return 0; }}
 #else
 extern "C" int NAME() {{ return 0; }}
 #endif
-extern "C" int unique_{unique};
+extern "C" __attribute__((global)) void kernel_{unique}() {{}}
 """
 XARCH_SCRIPT = """
 for side in device host; do
