@@ -60,6 +60,10 @@ toolchains:
     extends: debian-hipcc
     pins: {base: "debian:forky", rocm: 7.0.2, python: 3.14, torch: 2.14}
 
+  debian-torch2.9:
+    extends: debian-stand-in-torch
+    pins: {base: "debian:forky", rocm: 7.0.2, python: 3.12, torch: 2.9.1, torchvision: 0.24.1, triton: 3.5.1}
+
 stacks:
   verl:
     about: verl with vLLM rollout, and FSDP or Megatron training
@@ -89,6 +93,7 @@ stacks:
       verl: 2c62c8be1a21094e549a7662c92c46015a5fab21
       megatron-core: 0.18.0
       megatron-bridge: 0.5.0
+    pip: [transferqueue==0.1.8]
 
   # A stack that extends its own name has its patches and environment in dockerfiles/stacks/.
   verl-rocm7.14:
@@ -166,3 +171,17 @@ stacks:
       hip-ninja: 0.1.0
       transformers: any
     required_checks: [versions, imports, grpo-reference, hip-cmake, hip-ninja]
+
+  verl-cpu:
+    extends: verl-cpu
+    about: real verl, Ray and vLLM with a CPU standing in for the GPU; it tests imgbuild, and is not for training
+    toolchains: [debian-torch2.9]
+    archs: [gfx950]
+    cutoff: 2026-06-16  # as verl's, so that the Python packages are the same
+    pins:
+      flash-attn: 2.8.3
+      vllm: 0.21.0
+      aiter: 0.1.7.post2.dev18
+      verl: 0.9.0
+      transformers: any
+      cpu-trainer: any

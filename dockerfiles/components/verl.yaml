@@ -29,7 +29,7 @@ requires: [accelerate, codetiming, dill, hydra-core, numpy, packaging, pandas, p
            "ray[default]>=2.41", tensorboard, torchdata, wandb,
            datasets>=4,  # with no floor, the resolver goes back to 1.1 to keep a newer fsspec
            tensordict==0.10.0,  # setup.py allows 0.8, which DataProto.to_tensordict refuses at run time
-           transferqueue==0.1.8,  # its default trainer imports this from 0.9 on
+           transferqueue>=0.1.8,  # its default trainer imports this from 0.9 on
            "transformers>=5.5.3,!=5.6.0,<5.11"]  # the range that verl 0.9.1 states
 overrides:
   numpy:

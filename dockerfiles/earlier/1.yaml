@@ -5,6 +5,7 @@ matrix.yaml:
     rocm7.0.2-torch2.10: {components: {triton: {leave_out: null}}}
   stacks:
     verl: {pins: {mbridge: 0.15.1}}
+    verl-bridge: {pip: null}
     vime: {toolchains: [rocm7.0.2, rocm7.0.2-torch2.10]}
     miles: {cutoff: null}
     primus: {cutoff: null}

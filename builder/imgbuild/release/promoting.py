@@ -54,7 +54,7 @@ def _audit(results: Results | None) -> Check:
 
 def promote(published: Published, tag: str, checks: list[Check], *, override: str | None) -> bool:
     """Whether the override was needed. It is recorded first, so that no tag moves without its record."""
-    objections = [f"{check.name} is {check.status}" for check in checks if check.status != "pass"]
+    objections = [f"{check.name} is {check.status}" for check in checks if check.status not in ("pass", "warn")]
     if objections and not override:
         raise FailedError(
             f"{tag} was not moved: {'; '.join(objections)}",

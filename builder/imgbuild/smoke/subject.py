@@ -31,11 +31,12 @@ def discover(container: Container, python: str, archs: tuple[str, ...]) -> Subje
     listing = execute(container, [python, "-m", "probes.inventory"], workdir=WORK_FOLDER)
     installed = {} if listing.exit_code else json.loads(listing.stdout.splitlines()[-1])["packages"]
     components = {}
-    probes: dict[str, ManifestProbe] = {}
+    probes: dict[str, Probe] = {}
     for name, layer in shipped_components().items():
         if version := installed.get(layer.get("distribution", name)):
             imports = {kind: layer.get(kind, ()) for kind in ("imports", "gpu_imports")}
             components[name] = ManifestComponent(pin=version, version=version, **imports)
             found = filled(layer.get("probes", {}), {"archs": ";".join(archs)})
-            probes |= {check: ManifestProbe(**Probe(**probe).model_dump()) for check, probe in found.items()}
-    return Subject(None, components, probes)
+            probes |= {check: Probe(**probe) for check, probe in found.items()}
+    usable = {check: probe for check, probe in probes.items() if components.keys() >= set(probe.only_with)}
+    return Subject(None, components, {check: ManifestProbe(**probe.model_dump()) for check, probe in usable.items()})

@@ -24,7 +24,8 @@ list(APPEND CMAKE_PREFIX_PATH {prefix})
 set(HIP_FOUND TRUE)
 target_compile_definitions(torch INTERFACE USE_ROCM __HIP_PLATFORM_AMD__)
 target_include_directories(torch INTERFACE /opt/rocm/include)
-target_link_libraries(torch INTERFACE {prefix}/lib/libc10_hip.so {prefix}/lib/libtorch_hip.so /opt/rocm/lib/libamdhip64.so)
+target_link_libraries(torch INTERFACE {prefix}/lib/libc10_hip.so {prefix}/lib/libtorch_hip.so)
+target_link_libraries(torch INTERFACE /opt/rocm/lib/libamdhip64.so)
 """
 # Everywhere else torch stays the CPU build that it is.
 CLAIM = """{original}

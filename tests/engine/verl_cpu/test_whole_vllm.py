@@ -27,5 +27,7 @@ def test_it_builds_links_and_imports(project, web, tag):
     counts = run.named("artefacts")["vllm"]["ccache"]
     assert counts is None or counts["hits"] + counts["misses"] > 30  # None if an earlier run has built it
     binaries = imgbuild("audit", tag, "--json").json["binaries"]
-    extensions = {Path(one["path"]).name.partition(".")[0]: one["archs"] for one in binaries if one["package"] == "vllm"}
+    extensions = {
+        Path(one["path"]).name.partition(".")[0]: one["archs"] for one in binaries if one["package"] == "vllm"
+    }
     assert extensions == {name: ["gfx950"] for name in ("_C", "_moe_C", "_rocm_C")}
