@@ -115,7 +115,7 @@ def test_promote_weighs_each_arch_and_records_an_override(pushed, builds, reposi
     (override,) = published.record("overrides", Overrides).overrides
     assert (override.tag, override.reason, override.objections) == ("trial", "urgent", ["gfx942: imports is not-run"])
 
-    add_stand_in("gfx942", "pass")
+    add_stand_in("gfx942", "warn")  # as of a GPU without a name
     assert not imgbuild("promote", pushed["image"], "--to", f"{repository}:stable", "--json").json["overridden"]
     assert require_published(f"{repository}:stable", Site()).image.digest == pushed["digest"]
 
