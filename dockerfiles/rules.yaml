@@ -3,6 +3,10 @@
 # Lets a rule judge these commits before they are locked.
 known_versions:
   83f9e450cd10e20701fb109db9c7703d376f282b: 2.8.4  # flash-attn
+  # vLLM, as builds of these commits report themselves
+  1ff9d3353: 0.20.2rc1.dev253
+  18d87a87d: 0.22.1rc1.dev384
+  43914dd74: 0.22.1rc1.dev392
 
 rules:
   gfx950-needs-rocm-7:
@@ -73,6 +77,18 @@ rules:
     remedy: Pin megatron-core 0.18.0, as the stack verl-bridge does.
     source: megatron-bridge 0.5.0, megatron/bridge/models/common/base.py
 
+  # .dev0 is the earliest form of a release, so both bounds count a pre-release as the release that it leads to.
+  vllm-needs-newer-torch:
+    about: [vllm, torch]
+    finds: >-
+      {% if "vllm" in components and versions.vllm is within(">=0.22.dev0")
+            and versions.torch is within("<2.10.dev0") %}
+        vLLM {{ versions.vllm }} cannot be built on torch {{ versions.torch }}.
+      {% endif %}
+    reason: From 0.22 on, its ROCm build has an extension on the stable ABI of torch 2.10.
+    remedy: Pin vLLM 0.21 or earlier, or pick a --toolchain with torch 2.10 or later, such as rocm7.0.2-torch2.10.
+    source: vllm-project/vllm, _C_stable_libtorch in CMakeLists.txt
+
   aiter-from-index:
     finds: "{% if 'aiter' in from_index %}The index's `aiter` is the wrong package.{% endif %}"
     reason: That name belongs to an unrelated project.
@@ -109,3 +125,33 @@ rules:
     reason: A trainer that hands weights to its rollout engine runs out of memory after some steps.
     remedy: 'Add HSA_ENABLE_IPC_MODE_LEGACY: "1" to the stack''s `env`.'
     source: radixark/miles pull request 1707
+
+  probe-modules:
+    finds: >-
+      {% for end in loose_ends if end.kind == "module" %}
+        {{ end.place }}: there is no probe module '{{ end.name }}'.
+        {{ "Did you mean '%s'?" % end.nearest if end.nearest }}
+      {% endfor %}
+    reason: The image would fail that smoke test once it is built.
+    remedy: Name one of imgbuild's probe modules. With self_test, a package tests itself.
+    source: builder/imgbuild/smoke/probes
+
+  required-checks:
+    finds: >-
+      {% for end in loose_ends if end.kind == "check" %}
+        {{ end.place }}: nothing in the stack defines the required check '{{ end.name }}'.
+        {{ "Did you mean '%s'?" % end.nearest if end.nearest }}
+      {% endfor %}
+    reason: It would never run, so `promote` would refuse the image.
+    remedy: Correct the name, or add a probe of that name.
+    source: the stack's `required_checks`
+
+  removed-checks:
+    level: warn
+    finds: >-
+      {% for end in loose_ends if end.kind == "removed" %}
+        {{ end.place }}: the check '{{ end.name }}' is required, but its component or probe was removed.
+      {% endfor %}
+    reason: It will not run, so `promote` will need --override.
+    remedy: "To start the list anew, extend a stack of your own that sets `required_checks: null`."
+    source: the stack's `required_checks`

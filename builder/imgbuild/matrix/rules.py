@@ -21,6 +21,7 @@ from imgbuild.errors import UsageError, unknown
 from imgbuild.files import DOCKERFILES
 from imgbuild.matrix.cell import Cell
 from imgbuild.templates import sandbox
+from imgbuild.waivers import AUDIT_CHECKS, DISK_CHECK
 
 
 class Rule(Model):
@@ -47,23 +48,26 @@ class _Wheel:
 
 
 def check_rules(cell: Cell, *, versions: Mapping[str, str], waive: tuple[str, ...] = ()) -> list[Check]:
-    """`versions` are those that the lock knows, by pin."""
+    """`versions` are those that the lock knows, by pin. A waiver may also name a later check of the build."""
     book = _rulebook()
     waived = {*cell.stack.waive, *waive}
-    for name in waived - book.rules.keys():
-        raise unknown("rule", name, book.rules, place="--waive" if name in waive else f"stack {cell.name}")
+    waivable = {*book.rules, *AUDIT_CHECKS, DISK_CHECK}
+    for name in waived - waivable:
+        raise unknown("rule", name, waivable, place="--waive" if name in waive else f"stack {cell.name}")
     stated = {name: _stated_version(cell, name, book) for name in cell.pins}
     environment = cell.toolchain.env | cell.gathered("env") | cell.gathered("launch_env")
     sources = [cell.toolchain.wheel_folder, cell.toolchain.index, *cell.pins.values(), *cell.stack.indexes.values()]
     sources += [component.wheel for component in cell.components.values()]
+    known = {name: version for name, version in [*stated.items(), *versions.items()] if _is_version(version)}
     facts = {
         "archs": cell.archs,
         "pins": cell.pins,
-        "versions": {name: version for name, version in stated.items() if version} | dict(versions),
+        "versions": known,
         "wheels": [_wheel(name, pin, cell.places[name]) for name, pin in cell.pins.items() if pin.endswith(".whl")],
         "toolchain": cell.toolchain,
         "toolchains": cell.toolchains_on_offer,
         "components": cell.components,
+        "loose_ends": cell.loose_ends,
         "env": {name: value for name, value in environment.items() if value is not None},
         "wheel_sources": [url for url in sources if url and "://" in url],
         "from_index": sorted(
@@ -93,11 +97,20 @@ def _stated_version(cell: Cell, name: str, book: _Rulebook) -> str | None:
     if pin.endswith(".whl"):
         return _wheel(name, pin, cell.places[name]).version
     if re.fullmatch(r"[0-9a-f]{7,40}", pin):
-        return next((version for commit, version in book.known_versions.items() if commit.startswith(pin)), None)
+        # Either of the two may be the shorter form of the hash.
+        commits = (commit for commit in book.known_versions if commit.startswith(pin) or pin.startswith(commit))
+        return next((book.known_versions[commit] for commit in commits), None)
+    pin = pin.removeprefix("==")
+    return str(Version(pin)) if _is_version(pin) else None
+
+
+def _is_version(text: str | None) -> bool:
+    """A prebuilt base may hold a package whose version is of no standard form."""
     try:
-        return str(Version(pin.removeprefix("==")))
+        Version(text or "")
     except InvalidVersion:
-        return None
+        return False
+    return True
 
 
 def _wheel(name: str, pin: str, place: str) -> _Wheel:

@@ -7,9 +7,13 @@ import pytest
 from imgbuild.cli.options import site_of
 from imgbuild.documents.reading import read_yaml
 from imgbuild.files import DOCKERFILES
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.rules import check_rules
+from imgbuild.matrix.selection import Choice, select
 from support.matrices import in_process, write
 
 NIGHTLY = "https://example.invalid/nightly/torch-2.9.1+rocm7.0.2-cp312-cp312-linux_x86_64.whl"
+VLLM = "vllm-needs-newer-torch"
 NEWER_ROCM = ["--set=rocm=7.2.4", "--waive=wheels-match-rocm"]
 
 # A rule, the flags and the stack's keys that break it, its status then, and words of its message.
@@ -22,6 +26,17 @@ BROKEN = [
     ("flash-attn-ceiling", ["--set=flash-attn=v2.8.5"], {}, "fail", "up to 2.8.4, not 2.8.5"),
     ("flash-attn-ceiling", [], {"components": {"transformer-engine": {"patches": None}}}, "fail", "up to 2.8.3"),
     ("bridge-needs-newer-core", [], {"pins": {"megatron-bridge": "0.5.0"}}, "fail", "on megatron-core 0.16.0"),
+    (VLLM, ["--set=vllm=v0.22.1"], {}, "fail", "vLLM 0.22.1 cannot be built on torch 2.9.1"),
+    (VLLM, ["--set=vllm=v0.22.0rc1"], {}, "fail", "rocm7.0.2-torch2.10"),
+    (VLLM, ["--set=vllm=43914dd"], {}, "fail", "0.22.1rc1.dev392"),
+    (VLLM, [f"--set=vllm=43914dd74{'0' * 31}"], {}, "fail", "0.22.1rc1.dev392"),
+    ("probe-modules", [], {"probes": {"own": {"module": "self_tst"}}}, "fail", "Did you mean 'self_test'?"),
+    ("probe-modules", [], {"components": {"vllm": {"probes": {"vllm": {"module": "x"}}}}}, "fail", "matrix.yaml:1: "),
+    ("required-checks", [], {"required_checks": ["grpo-traner"]}, "fail", "Did you mean 'grpo-trainer'?"),
+    ("required-checks", [], {"required_checks": ["nanochat"]}, "fail", "matrix.yaml:1: nothing in the stack"),
+    ("required-checks", [], {"required_checks": ["aiter"], "pins": {"aiter": None}}, "fail", "'aiter'"),
+    ("removed-checks", [], {"pins": {"flash-attn": None}}, "warn", "the check 'flash-attn' is required"),
+    ("removed-checks", [], {"components": {"aiter": {"probes": None}}}, "warn", "--override"),
     ("aiter-from-index", [], {"pip": ["Aiter>=0.1"]}, "fail", "wrong package"),
     ("no-arch-override", [], {"env": {"HSA_OVERRIDE_GFX_VERSION": "9.4.2"}}, "fail", "GPU fault"),
     ("no-multi-arch-env", [], {"env": {"GPU_ARCHS": "gfx942;gfx950"}}, "fail", "several GPU_ARCHS"),
@@ -32,6 +47,10 @@ BROKEN = [
 ALLOWED = [
     ("gfx950-needs-rocm-7", ["--set=rocm=6.4.3", "--arch=gfx942"], {}),
     ("bridge-needs-newer-core", [], {"pins": {"megatron-bridge": "0.5.0", "megatron-core": "0.18.0"}}),
+    (VLLM, ["--set=vllm=v0.21.1rc0"], {}),
+    (VLLM, ["--set=vllm=v0.23.0", "--toolchain=rocm7.0.2-torch2.10"], {}),
+    (VLLM, ["--set=vllm=v0.23.0", "--toolchain=rocm7.0.2-torch2.10", "--set=torch=2.10.0.dev20251101"], {}),
+    ("required-checks", [], {"required_checks": ["own"], "probes": {"own": {"module": "self_test"}}}),
     ("no-multi-arch-env", [], {"env": {"GPU_ARCHS": "native"}}),
     ("rocm-7.2-ipc-leak", ["--set=rocm=7.2.5"], {}),
     ("rocm-7.2-ipc-leak", NEWER_ROCM, {"env": {"HSA_ENABLE_IPC_MODE_LEGACY": "1"}}),
@@ -67,6 +86,39 @@ def test_a_rule_that_holds(rule, flags, keys):
 
 def test_a_version_that_only_the_lock_can_tell_is_not_a_pass():
     assert check("--set=flash-attn=main").named("checks")["flash-attn-ceiling"]["status"] == "not-run"
+
+
+@pytest.mark.parametrize(
+    ("stack", "locked", "status"),
+    [
+        ("verl", {}, "not-run"),
+        ("verl", {"vllm": "0.23.1.dev4+gabcdef123"}, "fail"),
+        # This base's torch is `any`, until the lock has looked inside.
+        ("verl-rocm7.14", {"vllm": "0.23.0"}, "not-run"),
+        ("verl-rocm7.14", {"vllm": "0.23.0", "torch": "custom.build"}, "not-run"),
+        ("verl-rocm7.14", {"vllm": "0.23.0", "torch": "2.9.0a0+git7bcbafe"}, "fail"),
+        ("verl-rocm7.14", {"vllm": "0.23.0", "torch": "2.10.0a0+git7bcbafe"}, "pass"),
+    ],
+)
+def test_vllm_is_judged_by_what_the_lock_found(stack, locked, status):
+    cell = select(Definitions(), Choice(stack, pins={"vllm": "abcdef123"}))
+    assert {one.name: one.status for one in check_rules(cell, versions=locked)}[VLLM] == status
+
+
+def test_a_misspelt_check_is_refused_at_its_line_even_if_it_is_inherited():
+    write("schema: 1\nstacks:\n  mine: {extends: team}\n  team:\n    extends: verl\n    required_checks: [matmull]\n")
+    detail = in_process("check", "mine", "--json", expect=1).named("checks")["required-checks"]["detail"]
+    assert detail.startswith("matrix.yaml:6: ")
+
+
+def test_a_shipped_stack_that_loses_a_check_to_another_toolchain_only_warns():
+    checks = in_process("check", "verl", "--toolchain=debian-forky", "--json").named("checks")
+    assert "'matmul'" in checks["removed-checks"]["detail"]
+
+
+def test_a_waiver_may_name_an_audit_check():
+    check("--waive=path-access", waive=["cuda-wheels", "disk"], expect=0)
+    assert "Did you mean 'path-access'" in check("--waive=path-acess", expect=2).stderr
 
 
 def test_a_waived_rule_still_warns():

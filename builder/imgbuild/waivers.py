@@ -1,0 +1,35 @@
+"""What a waiver can name besides the rules of `check`, and what it does to a failure."""
+
+from collections.abc import Collection, Iterable
+
+from imgbuild.checks import Check
+
+DISK_CHECK = "disk"
+AUDIT_CHECKS = frozenset(
+    {
+        "amdsmi-fit",
+        "compilers",
+        "cuda-wheels",
+        "duplicates",
+        "gpu-code",
+        "hip-runtime",
+        "integrity",
+        "linking",
+        "manifest-versions",
+        "path-access",
+        "size",
+        "torch-build",
+        "unused-archs",
+        "variables",
+    }
+)
+
+
+def with_waivers(checks: Iterable[Check], waived: Collection[str]) -> list[Check]:
+    """Each failure that is waived becomes a warning that says so."""
+    return [
+        Check(check.name, "warn", f"waived: {check.detail}")
+        if check.status == "fail" and check.name in waived
+        else check
+        for check in checks
+    ]
