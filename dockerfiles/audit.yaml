@@ -64,6 +64,16 @@ compile_at_run_time:
   triton-rocm: [a C compiler]
   pytorch-triton-rocm: [a C compiler]
 
+# A build audits its image once without the components, before it compiles them. A check is left for the finished image
+# if the stack builds one of these packages, which could still change its result.
+settled_by:
+  amdsmi-fit: [amdsmi, "rocm*"]
+  compilers: ["rocm*"]
+  gpu-code: &rocm [torch, "rocm*", "amd-torch-device-*"]
+  hip-runtime: *rocm
+  integrity: *rocm
+  torch-build: [torch]
+
 # The first rule that matches a variable counts. `value` is a regular expression, by default any value that is not
 # empty. With `absent_program`, a rule matches only if the value starts with a program that the image lacks.
 variables:

@@ -50,6 +50,7 @@ class Manifest(_Record):
     launch_env: dict[str, str | None] = {}  # None unsets
     probes: dict[str, ManifestProbe] = {}  # by check name
     required_checks: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()  # the audit checks that the stack waives
     apt: dict[str, str] = {}  # recorded, not locked
     locked: bool = True
     lock: dict[str, Any] = {}

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from rich.filesize import decimal
 from imgbuild import __version__
 from imgbuild.audit import python_checks, runtime_checks
 from imgbuild.audit.gpu_code import Subject, audit_gpu_code
+from imgbuild.audit.hip_runtime import check_hip_runtime
 from imgbuild.audit.linking import check_linking
 from imgbuild.audit.policy import POLICY_FILE
 from imgbuild.audit.report import Report, Size, counted, some
@@ -23,12 +24,12 @@ from imgbuild.audit.survey import Survey, surveyed
 from imgbuild.checks import Check, failures
 from imgbuild.engine.client import history_of, require_image
 from imgbuild.files import cache_dir, write_atomically
+from imgbuild.waivers import AUDIT_CHECKS, with_waivers
 
 if TYPE_CHECKING:
     from docker.models.images import Image
 
 _CHECKS = (
-    check_linking,
     python_checks.check_torch,
     python_checks.check_cuda_wheels,
     python_checks.check_versions,
@@ -43,16 +44,17 @@ _STEP_WIDTH = 100
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
 
 
-def audit_image(image: str, archs: Sequence[str] | None = None) -> Report:
-    """`archs` default to those in the image's manifest."""
+def audit_image(image: str, archs: Sequence[str] | None = None, *, waive: Collection[str] = ()) -> Report:
+    """`archs` default to those in the image's manifest. `waive` adds to the waivers that its stack left there."""
     found = require_image(image)
-    image_id, asked = str(found.id), sorted(archs or ())
-    kept = cache_dir() / "audit" / f"{_report_key(image_id, asked)}.json"
+    asked = sorted(archs or ())
+    kept = cache_dir() / "audit" / f"{audit_key(found.id, asked, sorted(AUDIT_CHECKS.intersection(waive)))}.json"
     with suppress(OSError, ValueError):
         return _REPORT.validate_json(kept.read_bytes())
-    assignments = (assignment.partition("=") for assignment in (found.attrs.get("Config") or {}).get("Env") or ())
-    with surveyed(image_id, {name: value for name, _, value in assignments}, name=image) as survey:
-        report = _audit(survey, asked, _layers(found))
+    with surveyed(found, name=image) as survey:
+        report = judge(survey, asked, waive)
+    layers, packages = _layers(found), _packages(survey)
+    report = replace(report, checks=[*report.checks, _size(layers, packages)], layers=layers, packages=packages)
     # A failure may be the host's, such as a probe killed for memory, so it is always looked at again.
     if not failures(report.checks):
         with suppress(OSError, ValueError):
@@ -60,23 +62,24 @@ def audit_image(image: str, archs: Sequence[str] | None = None) -> Report:
     return report
 
 
-def _report_key(image_id: str, archs: Sequence[str]) -> str:
-    key = hashlib.sha256(repr((__version__, image_id, archs)).encode())
+def audit_key(*subject: object) -> str:
+    """Changes with the subject, and with the audit's own code and policy."""
+    key = hashlib.sha256(repr((__version__, *subject)).encode())
     for source in (POLICY_FILE, *sorted(Path(__file__).parent.rglob("*.py"))):
         key.update(source.read_bytes())
     return key.hexdigest()
 
 
-def _audit(survey: Survey, archs: Sequence[str], layers: list[Size]) -> Report:
+def judge(survey: Survey, archs: Sequence[str], waive: Collection[str], *, with_linking: bool = True) -> Report:
     compiled: frozenset[str] = frozenset()
     if manifest := survey.manifest:
-        archs = archs or manifest.archs
+        archs, waive = archs or manifest.archs, {*waive, *manifest.waived}
         parts = manifest.components.items()
         compiled = frozenset(canonicalize_name(part.distribution or name) for name, part in parts if part.gpu_code)
     report = audit_gpu_code(Subject(survey.snapshot.binaries, survey.owners, archs, compiled))
-    packages = _packages(survey)
-    checks = [*report.checks, *(check(survey) for check in _CHECKS), _size(layers, packages)]
-    return replace(report, checks=checks, layers=layers, packages=packages)
+    linking = [check_linking(survey)] if with_linking else []
+    checks = [*report.checks, check_hip_runtime(survey, archs), *linking, *(check(survey) for check in _CHECKS)]
+    return replace(report, checks=with_waivers(checks, waive))
 
 
 def _layers(image: "Image") -> list[Size]:

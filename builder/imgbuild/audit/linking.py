@@ -10,13 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from packaging.utils import canonicalize_name
-
 from imgbuild.audit import tree
 from imgbuild.audit.policy import matches, policy
 from imgbuild.audit.report import Finding, counted, some, verdict
 from imgbuild.audit.survey import Python, Survey
 from imgbuild.checks import Check
+from imgbuild.engine.containers import Completed
 
 _TRACE = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
 # LD_PRELOAD cannot quote a space or a colon.
@@ -33,23 +32,20 @@ _PRELOAD_LIMIT = 400
 def check_linking(survey: Survey) -> Check:
     if not (python := survey.python):
         return Check("linking", "not-run", "the image has no working Python")
-    components = survey.manifest.components.values() if survey.manifest else ()
-    ours = {
-        canonicalize_name(part.distribution) for part in components if part.distribution and (part.key or part.gpu_code)
-    }
-    if not (packages := _libraries_by_package(survey, frozenset(ours))):
+    ours = survey.built
+    if not (packages := _libraries_by_package(survey, ours)):
         return Check("linking", "not-run", "no extension holds GPU code or links torch or HIP")
     if "libc.so.6 =>" not in python.run("", _TRACE).stdout:
         return Check("linking", "not-run", "the image's Python does not use glibc's loader")
-    loaded_by_torch = cache(partial(_loaded_by_torch, python))
+    torch_libraries = cache(partial(loaded_by_torch, python))
     findings = []
     for package, libraries in packages.items():
         for start in range(0, len(libraries), _PRELOAD_LIMIT):
             batch = libraries[start : start + _PRELOAD_LIMIT]
             problems = list(_trace(survey, python, batch))
             # Importing torch takes seconds, so what it would have loaded is asked only when something is missing.
-            if problems and loaded_by_torch():
-                problems = list(_trace(survey, python, batch, after=loaded_by_torch()))
+            if problems and torch_libraries():
+                problems = list(_trace(survey, python, batch, after=torch_libraries()))
             findings += [Finding("fail" if package in ours else "warn", f"{package}: {text}") for text in problems]
     count = counted(sum(map(len, packages.values())), "file")
     return verdict(
@@ -71,17 +67,20 @@ def _libraries_by_package(survey: Survey, ours: frozenset[str]) -> dict[str, lis
     return {package: paths for package, paths in libraries.items() if package in watched}
 
 
-def _loaded_by_torch(python: Python) -> list[str]:
+def loaded_by_torch(python: Python) -> list[str]:
     mapped = (line.rpartition(" ")[2] for line in python.run(_LOADED_BY_TORCH).stdout.splitlines())
     libraries = {path for path in mapped if _LIBRARY.fullmatch(path) and posixpath.basename(path).startswith("lib")}
     return sorted(libraries)
 
 
-def _trace(survey: Survey, python: Python, libraries: Sequence[str], after: Sequence[str] = ()) -> Iterator[str]:
+def trace_loading(survey: Survey, python: Python, libraries: Sequence[str]) -> Completed:
     # Extensions are imported after torch, and count on its libraries being loaded already.
     search = filter(None, (survey.find_on_python_path("torch/lib"), survey.variables.get("LD_LIBRARY_PATH")))
-    environment = _TRACE | {"LD_PRELOAD": ":".join((*after, *libraries)), "LD_LIBRARY_PATH": ":".join(search)}
-    traced = python.run("", environment)
+    return python.run("", _TRACE | {"LD_PRELOAD": ":".join(libraries), "LD_LIBRARY_PATH": ":".join(search)})
+
+
+def _trace(survey: Survey, python: Python, libraries: Sequence[str], after: Sequence[str] = ()) -> Iterator[str]:
+    traced = trace_loading(survey, python, [*after, *libraries])
     output = f"{traced.stdout}\n{traced.stderr}"
     if traced.exit_code:
         yield f"the loader stops with exit code {traced.exit_code}: {traced.stderr.strip()[-300:]}"

@@ -1,6 +1,7 @@
 """Audits a folder, a wheel or a library. This needs no engine."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from imgbuild.audit.gpu_code import Subject, audit_gpu_code
@@ -10,9 +11,10 @@ from imgbuild.audit.scan.binary import Contents
 from imgbuild.audit.scan.snapshot import VERIFIED_IN_PATH, Snapshot
 from imgbuild.audit.scan.sources import add_file, add_folder
 from imgbuild.errors import UsageError
+from imgbuild.waivers import with_waivers
 
 
-def audit_path(path: Path, archs: Sequence[str] = ()) -> Report:
+def audit_path(path: Path, archs: Sequence[str] = (), *, waive: Collection[str] = ()) -> Report:
     snapshot, root = Snapshot(), str(path.absolute())
     if path.is_dir():
         add_folder(snapshot, root, VERIFIED_IN_PATH)
@@ -22,4 +24,5 @@ def audit_path(path: Path, archs: Sequence[str] = ()) -> Report:
             snapshot.binaries[root] = Contents(damage="it is no library, code object or wheel")
     else:
         raise UsageError("it is neither a file nor a folder", place=str(path))
-    return audit_gpu_code(Subject(snapshot.binaries, find_owners(snapshot), archs, root=root))
+    report = audit_gpu_code(Subject(snapshot.binaries, find_owners(snapshot), archs, root=root))
+    return replace(report, checks=with_waivers(report.checks, waive))

@@ -43,6 +43,7 @@ class Policy(_Rules):
     tools: dict[str, tuple[str, ...]]
     jit_tools: tuple[str, ...]
     compile_at_run_time: dict[str, tuple[str, ...]]
+    settled_by: dict[str, tuple[str, ...]]
     variables: tuple[VariableRule, ...]
 
 

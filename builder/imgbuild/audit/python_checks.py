@@ -39,7 +39,7 @@ def check_torch(survey: Survey) -> Check:
 
 def check_cuda_wheels(survey: Survey) -> Check:
     findings = [
-        Finding("fail", f"{name} {copies[0].version} is part of the CUDA runtime")
+        Finding("fail", f"{name} {copies[0].version} is part of the CUDA runtime", survey.inherits(name))
         for name, copies in survey.distributions.items()
         if matches(name, policy().cuda_wheels)
     ]
@@ -56,9 +56,9 @@ def check_duplicates(survey: Survey) -> Check:
             # With no Python to ask, the copies may belong to separate environments.
             apart = not survey.python and len({copy.record.rpartition("/")[0] for copy in copies}) == len(copies)
             places = ", ".join(f"{copy.version} at {copy.record}" for copy in copies)
-            findings.append(
-                Finding("warn" if usual or apart else "fail", f"{name} is present more than once: {places}")
-            )
+            severity: Severity = "warn" if usual or apart else "fail"
+            inherited = len(copies) <= len(survey.base.versions_of(name))
+            findings.append(Finding(severity, f"{name} is present more than once: {places}", inherited))
     return verdict("duplicates", findings, "each Python package is present once")
 
 
@@ -111,16 +111,23 @@ def _is_version(actual: str, stated: str, *, prefix: bool) -> bool:
 def check_amdsmi(survey: Survey) -> Check:
     name, found = "amdsmi-fit", survey.installed("amdsmi")
     remedy = "install the one in ROCm's share/amd_smi"
+    users = [user for user in policy().need_amdsmi if survey.installed(user)]
+
+    def fault(text: str, severity: Severity = "fail") -> Check:
+        involved = [*users, "amdsmi"] if found else users
+        inherited = bool(involved) and all(map(survey.inherits, involved))
+        return verdict(name, [Finding(severity, f"{text}: {remedy}", inherited)], "")
+
     if not found and not survey.find_on_python_path("amdsmi"):
-        if users := [user for user in policy().need_amdsmi if survey.installed(user)]:
-            return Check(name, "fail", f"{users[0]} finds no GPU without amdsmi: {remedy}")
+        if users:
+            return fault(f"{users[0]} finds no GPU without amdsmi")
         return Check(name, "not-run", "amdsmi is not installed")
     if not survey.python:
         return Check(name, "not-run", "the image has no working Python")
     probe = survey.python.run(_AMDSMI)
     if probe.exit_code:
         reason = (probe.stderr.strip().splitlines() or [f"exit code {probe.exit_code}"])[-1]
-        return Check(name, "fail", f"amdsmi cannot load ROCm's library ({reason}): {remedy}")
+        return fault(f"amdsmi cannot load ROCm's library ({reason})")
     library = probe.stdout.split()[-1]
     rocm = survey.installed_rocm or (survey.manifest.rocm if survey.manifest else "")
     # ROCm's own copy is numbered like the library, and the published wheel like ROCm.
@@ -128,4 +135,4 @@ def check_amdsmi(survey: Survey) -> Check:
         return Check(name, "pass", f"amdsmi loads version {library} of its library")
     severity: Severity = "fail" if rocm and found.version.split(".")[0] != rocm.split(".")[0] else "warn"
     detail = f"amdsmi {found.version} fits neither ROCm {rocm or '(unknown)'} nor version {library} of its library"
-    return Check(name, severity, f"{detail}: {remedy}")
+    return fault(detail, severity)

@@ -40,15 +40,19 @@ class Report:
 class Finding(NamedTuple):
     severity: Severity
     text: str
+    inherited: bool = False  # it came with a prebuilt base, whose makers run it as it is
+
+    def as_reported(self) -> tuple[Severity, str]:
+        return ("warn", f"from the base: {self.text}") if self.inherited else (self.severity, self.text)
 
 
 def verdict(name: str, findings: Iterable[Finding], otherwise: str) -> Check:
     """As bad as the worst finding, with one line for each. Failures come first and are never left out."""
-    distinct = sorted(set(findings))
+    distinct = sorted({finding.as_reported() for finding in findings})
     if not distinct:
         return Check(name, "pass", otherwise)
-    shown = sum(finding.severity == "fail" for finding in distinct) + _WARNINGS_SHOWN
-    worst = distinct[0].severity
+    shown = sum(severity == "fail" for severity, _ in distinct) + _WARNINGS_SHOWN
+    worst, _ = distinct[0]
     lines = [text if severity == worst else f"warning: {text}" for severity, text in distinct[:shown]]
     if len(distinct) > shown:
         lines.append(f"and {len(distinct) - shown} more warnings")

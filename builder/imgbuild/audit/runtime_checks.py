@@ -1,5 +1,6 @@
 """Will the image's environment serve whoever runs it?"""
 
+import posixpath
 import stat
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ def check_compilers(survey: Survey) -> Check:
         if component.jit:
             needs[component.distribution or name] = ("fail", policy().jit_tools)
     findings = [
-        Finding(severity, f"{name} compiles at run time and needs {tool}, which is not on PATH")
+        Finding(severity, f"{name} compiles at run time and needs {tool}, which is not on PATH", survey.inherits(name))
         for name, (severity, tools) in needs.items()
         for tool in tools
         if not any(tree.which(survey.snapshot, program, survey.path) for program in policy().tools[tool])
@@ -32,7 +33,7 @@ def check_variables(survey: Survey) -> Check:
     for name, value in survey.variables.items():
         if rule := next((rule for rule in policy().variables if _applies(rule, name, value, survey)), None):
             # The value stays out of the report: it may be a credential.
-            findings.append(Finding(rule.status, f"{name} is set: {rule.why}"))
+            findings.append(Finding(rule.status, f"{name} is set: {rule.why}", survey.base.sets(name, value)))
     return verdict("variables", findings, f"nothing harmful among {counted(len(survey.variables), 'variable')}")
 
 
@@ -49,12 +50,13 @@ def check_path(survey: Survey) -> Check:
 
 def _closed_folders(survey: Survey) -> Iterator[Finding]:
     """A closed folder turns "not found" into "permission denied", even for a program that is nowhere."""
-    places = {f"{folder} is on PATH": folder for folder in survey.path}
+    places = [(f"{folder} is on PATH", folder, folder) for folder in survey.path]
     if python := tree.which(survey.snapshot, "python3", survey.path):
-        places[f"{python} is the image's Python"] = python
-    for role, place in places.items():
+        places.append((f"{python} is the image's Python", posixpath.dirname(python), python))
+    for role, folder, place in places:
         for step in tree.visited(survey.snapshot, place):
             mode = tree.mode(survey.snapshot, step)
             if mode and not mode & stat.S_IXOTH:
-                yield Finding("fail", f"{role}, but {step} (mode {stat.S_IMODE(mode):o}) is closed to other uids")
+                text = f"{role}, but {step} (mode {stat.S_IMODE(mode):o}) is closed to other uids"
+                yield Finding("fail", text, folder in survey.base.path and step in survey.base.closed)
                 break

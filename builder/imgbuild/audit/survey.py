@@ -5,12 +5,14 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
 from imgbuild.audit import scan, tree
+from imgbuild.audit.base import Base, read_base
 from imgbuild.audit.packages import Distribution, find_distributions, find_owners
 from imgbuild.audit.scan.binary import Contents
 from imgbuild.audit.scan.snapshot import VERIFIED_IN_IMAGE, Snapshot
@@ -22,6 +24,7 @@ from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
+    from docker.models.images import Image
 
 _SCANNER_HOME = "/.imgbuild-audit"
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -54,6 +57,22 @@ class Survey:
     owners: Mapping[str, str]
     distributions: Mapping[str, list[Distribution]]
 
+    @cached_property
+    def base(self) -> Base:
+        return read_base(self.snapshot)
+
+    @cached_property
+    def built(self) -> frozenset[str]:
+        """The distributions that imgbuild built."""
+        parts = self.manifest.components.values() if self.manifest else ()
+        return frozenset(
+            canonicalize_name(part.distribution) for part in parts if part.distribution and (part.key or part.gpu_code)
+        )
+
+    def inherits(self, package: str) -> bool:
+        """Whether the package is the prebuilt base's own."""
+        return canonicalize_name(package) not in self.built and self.base.holds(self.installed(package))
+
     @property
     def path(self) -> list[str]:
         return [folder for folder in self.variables.get("PATH", _DEFAULT_PATH).split(":") if folder.startswith("/")]
@@ -73,7 +92,10 @@ class Survey:
 
 
 @contextmanager
-def surveyed(image_id: str, variables: Mapping[str, str], *, name: str) -> Iterator[Survey]:
+def surveyed(image: "Image", *, name: str) -> Iterator[Survey]:
+    image_id = str(image.id)
+    assignments = (assignment.partition("=") for assignment in (image.attrs.get("Config") or {}).get("Env") or ())
+    variables = {variable: value for variable, _, value in assignments}
     with ExitStack() as stack:
         python = _start_python(stack, image_id)
         snapshot = (python and _scan_inside(python)) or _scan_export(image_id)

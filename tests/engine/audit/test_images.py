@@ -6,10 +6,13 @@ from contextlib import contextmanager
 import pytest
 
 from imgbuild.audit import image as image_audit
-from imgbuild.engine.client import connect
+from imgbuild.audit.hip_runtime import check_hip_runtime
+from imgbuild.audit.survey import surveyed
+from imgbuild.engine.client import connect, require_image
 from imgbuild.engine.containers import copy_in, created, read_manifest
 from imgbuild.manifest import MANIFEST_PATH
-from support.binaries import distribution, write_files
+from imgbuild.waivers import AUDIT_CHECKS
+from support.binaries import distribution, elf, write_files
 from support.cli import imgbuild
 
 SITE = "opt/site"
@@ -44,7 +47,9 @@ def binaries(folder, *names):
 def test_the_starter_image_raises_no_alarm_and_its_report_is_kept(starter_image, monkeypatch):
     report = image_audit.audit_image(starter_image)
     assert [check for check in report.checks if check.status in ("warn", "fail")] == []
-    assert {"gpu-code", "linking", "manifest-versions"} <= {c.name for c in report.checks if c.status == "pass"}
+    passed = {check.name for check in report.checks if check.status == "pass"}
+    assert passed >= {"gpu-code", "hip-runtime", "linking", "manifest-versions"}
+    assert {check.name for check in report.checks} == AUDIT_CHECKS
     assert {(binary.package, *binary.archs) for binary in report.binaries} == {
         (part.distribution, "gfx950") for part in read_manifest(starter_image).components.values() if part.gpu_code
     }
@@ -104,6 +109,13 @@ def test_each_fault_is_named(starter_image, compiled, tmp_path):
     ]:
         assert checks[name]["status"] == "fail", checks[name]
         assert f"\n{line}" in f"\n{checks[name]['detail']}"
+
+
+def test_of_two_hip_runtimes_the_one_that_is_loaded_counts(starter_image, tmp_path):
+    """The real one knows gfx950, and no gfx999. Nothing loads the stand-in, of which the opposite is true."""
+    unused = {"opt/other/libamdhip64.so.6": elf({".rodata": b"gfx999\0"})}
+    with derived(starter_image, tmp_path, unused, {}) as image, surveyed(require_image(image), name=image) as survey:
+        assert [check_hip_runtime(survey, [arch]).status for arch in ("gfx950", "gfx999")] == ["pass", "fail"]
 
 
 def test_an_image_in_which_nothing_runs(compiled):

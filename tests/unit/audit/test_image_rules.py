@@ -1,15 +1,21 @@
 """The rules for images, on stand-in file systems that are read as an export is."""
 
+import hashlib
 import io
+import json
 import tarfile
+from dataclasses import replace
 
 import pytest
 
 from imgbuild.audit import python_checks, runtime_checks
+from imgbuild.audit.base import BASE_RECORD_PATH
 from imgbuild.audit.gpu_code import Subject, audit_gpu_code
+from imgbuild.audit.hip_runtime import check_hip_runtime
 from imgbuild.audit.packages import find_distributions, find_owners
 from imgbuild.audit.scan.snapshot import VERIFIED_IN_IMAGE, Snapshot
 from imgbuild.audit.scan.sources import add_tar
+from imgbuild.audit.scan.span import CHUNK
 from imgbuild.audit.survey import Python, Survey
 from imgbuild.manifest import Manifest
 from support.binaries import bundle, code_object, distribution, elf, library
@@ -178,3 +184,75 @@ def test_path_works_for_any_uid(folder, status):
     links = {"/tools": "root/tools", "/venv/python3": "../root/python3", "/loop": "/loop"}
     found = survey({"/root/python3": ""}, folders={"/root": 0o700}, links=links, variables={"PATH": f"{folder}:/bin"})
     assert runtime_checks.check_path(found).status == status
+
+
+def base(**record):
+    return {BASE_RECORD_PATH: json.dumps(record)}
+
+
+def assert_only_the_first_is_inherited(check, surveys):
+    inherited, *added = map(check, surveys)
+    assert (inherited.status, inherited.detail.startswith("from the base: ")) == ("warn", True)
+    assert {one.status for one in added} == {"fail"}
+
+
+def test_a_cuda_wheel_of_the_base():
+    wheel, held = distribution(SITE, "nvidia-cuda-nvdisasm", "13"), base(packages=[["nvidia_cuda_nvdisasm", "13"]])
+    surveys = (
+        survey(held | wheel),
+        survey(held | distribution(SITE, "nvidia-cuda-nvdisasm", "14")),
+        survey(held | wheel | distribution(SITE, "nvidia-cublas", "13")),
+        survey({BASE_RECORD_PATH: "damaged"} | wheel),
+    )
+    assert_only_the_first_is_inherited(python_checks.check_cuda_wheels, surveys)
+
+
+def test_a_duplicate_of_the_base():
+    twice = distribution(OS_SITE, "a", "1") | distribution(SITE, "a", "3")
+    surveys = (survey(twice | base(packages=[["a", "1"], ["a", "2"]])), survey(twice | base(packages=[["a", "1"]])))
+    assert_only_the_first_is_inherited(python_checks.check_duplicates, surveys)
+
+
+def test_a_variable_of_the_base():
+    held = base(variables={"GPU_ARCHS": hashlib.sha256(b"gfx942;gfx950").hexdigest()})
+    surveys = [survey(held, variables={"GPU_ARCHS": value}) for value in ("gfx942;gfx950", "gfx90a;gfx950")]
+    assert_only_the_first_is_inherited(runtime_checks.check_variables, surveys)
+
+
+def test_a_closed_folder_of_the_base():
+    held, closed = base(path=["/root/.cargo/bin", "/tools"], closed=["/root"]), {"/root": 0o700, "/tools": 0o700}
+    paths = ("/root/.cargo/bin", "/root/.cargo/bin:/root/bin", "/tools")
+    surveys = [survey(held, folders=closed, variables={"PATH": path}) for path in paths]
+    assert_only_the_first_is_inherited(runtime_checks.check_path, surveys)
+
+
+@pytest.mark.parametrize("check", [python_checks.check_amdsmi, runtime_checks.check_compilers])
+def test_what_a_package_of_the_base_lacks(check):
+    files = base(packages=[["vllm", "1"]]) | distribution(SITE, "vllm", "1")
+    surveys = [survey(files, manifest=manifest({"vllm": {"jit": True, "key": key}})) for key in (None, "built")]
+    assert_only_the_first_is_inherited(check, surveys)
+
+
+def runtime(*names, padding=0):
+    """A stand-in for libamdhip64."""
+    return elf({".rodata": bytes(padding) + "".join(f"{name}\0" for name in names).encode()})
+
+
+HIP, OTHER_HIP = "/opt/rocm/lib/libamdhip64.so.7.0.70002", f"{SITE}/torch/lib/libamdhip64.so"
+
+
+@pytest.mark.parametrize(
+    ("files", "status"),
+    [
+        ({HIP: runtime("gfx942", "gfx950")}, "pass"),
+        ({HIP: runtime("gfx942", "gfx950:xnack-", padding=CHUNK - 10)}, "pass"),
+        ({HIP: runtime("gfx942", "gfx9-4-generic", "__gfx950__")}, "fail"),
+        ({HIP: runtime("gfx950")}, "fail"),
+        # With no Python, nothing can say which of the two is loaded.
+        ({HIP: runtime("gfx942"), OTHER_HIP: runtime("gfx942", "gfx950")}, "warn"),
+        ({HIP: runtime("a loader that names no GPU")}, "not-run"),
+        ({"/opt/rocm/lib/libamd_comgr.so.3": runtime("gfx942")}, "not-run"),
+    ],
+)
+def test_the_hip_runtime_knows_each_arch(files, status):
+    assert check_hip_runtime(replace(survey(files), python=None), ["gfx942", "gfx950"]).status == status

@@ -119,3 +119,12 @@ def test_links_and_linker_scripts_are_no_findings(tmp_path):
     report = audit_path(tmp_path / "in", ["gfx950"])
     assert [binary.path.rpartition("/")[2] for binary in report.binaries] == ["libx.so.1", "out.so"]
     assert {check.status for check in report.checks} == {"pass"}
+
+
+def test_a_waived_failure_is_a_warning_that_says_so(tmp_path):
+    write_files(tmp_path, {"old.so": library(bundle("gfx942"))})
+    flags = ["audit", tmp_path, "--arch=gfx950", "--json"]
+    check = imgbuild(*flags, "--waive=gpu-code").named("checks")["gpu-code"]
+    assert (check["status"], check["detail"].startswith("waived: ")) == ("warn", True)
+    imgbuild(*flags, "--waive=integrity", expect=1)
+    assert "Did you mean 'gpu-code'" in imgbuild(*flags, "--waive=gpucode", expect=2).stderr

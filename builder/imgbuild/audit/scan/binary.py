@@ -10,12 +10,16 @@ from .span import DamagedError, Span
 
 HEAD_SIZE = 64
 ARCH_IN_NAME = re.compile(r"gfx[0-9]{1,2}[0-9a-fxX]{2}|gfx[0-9-]+generic")
+HIP_RUNTIME = re.compile(r"libamdhip64[\w-]*\.so[\w.-]*$")
 
 _ARCHIVE = b"!<arch>\n"
 _ARCHIVE_MEMBER_HEADER = 60
 _MAGICS = (elf.MAGIC, PLAIN, COMPRESSED, _ARCHIVE)
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _BINARY_NAME = re.compile(r"(\.so(\.\d+)*|\.hsaco|gfx.*\.co)$")
+# The end of a C string, or the start of its target features.
+_ARCH_STRING = re.compile(rb"(gfx[0-9]{1,2}[0-9a-f]{2})[\0:]")
+_LONGEST_ARCH = 8
 # Kernel packs of TheRock and AOTriton. They are not opened: their path names the arch.
 _PACKS = (".kpack", ".aks2")
 
@@ -28,6 +32,7 @@ class Contents:
     split: bool = False  # its GPU code was moved out, into kernel packs
     needed: list[str] | None = None  # the libraries that it links, if it is a shared library
     unverified: int = 0  # compressed bundles of which only the header was read
+    known_archs: list[str] = field(default_factory=list)  # the GPUs that it can drive, if it is the HIP runtime
     damage: str = ""
 
     def add(self, bundle: Bundle) -> None:
@@ -42,12 +47,14 @@ def is_binary(head: bytes) -> bool:
     return head.startswith(_MAGICS)
 
 
-def read_binary(span: Span, budget: int) -> Contents:
+def read_binary(span: Span, budget: int, name: str = "") -> Contents:
     """Never raises for a bad file: what was read before the damage is kept beside it."""
     contents = Contents()
     try:
         for member in _members(span) if span.head(len(_ARCHIVE)) == _ARCHIVE else [span]:
             _read_into(contents, member, BundleReader(budget * member.size // max(span.size, 1)))
+        if HIP_RUNTIME.match(name) and contents.needed is not None:
+            contents.known_archs = _archs_named(elf.Elf(span).sections(".rodata"))
     except DamagedError as error:
         contents.damage = str(error)
     return contents
@@ -83,6 +90,16 @@ def _read_into(contents: Contents, span: Span, reader: BundleReader) -> None:
     for section in sections:
         for bundle in reader.read(section):
             contents.add(bundle)
+
+
+def _archs_named(sections: list[Span]) -> list[str]:
+    found: set[bytes] = set()
+    for section in sections:
+        tail = b""
+        for chunk in section.chunks():
+            found.update(_ARCH_STRING.findall(tail + chunk))
+            tail = chunk[-_LONGEST_ARCH:]
+    return sorted(arch.decode() for arch in found)
 
 
 def _members(archive: Span) -> Iterator[Span]:

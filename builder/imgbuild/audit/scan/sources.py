@@ -1,7 +1,7 @@
 """Fills a snapshot from a folder, a wheel or a tar stream. Nothing is ever unpacked under its own name."""
 
 # Paths stay strings: an image has hundreds of thousands, and a snapshot travels as JSON.
-# ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH123
+# ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH119, PTH123
 
 import os
 import re
@@ -22,9 +22,19 @@ from .span import Span
 
 _TEXT = re.compile(
     r"(-info/(RECORD|METADATA|PKG-INFO)|\.egg-info|/dpkg/info/[^/]+\.list"
-    r"|/torch/version\.py|/\.info/version|/imgbuild/manifest\.json)$"
+    r"|/torch/version\.py|/\.info/version|/imgbuild/(manifest|base)\.json)$"
 )
-_TEXT_ENDINGS = ("RECORD", "METADATA", "PKG-INFO", ".egg-info", ".list", "version.py", "version", "manifest.json")
+_TEXT_ENDINGS = (
+    "RECORD",
+    "METADATA",
+    "PKG-INFO",
+    ".egg-info",
+    ".list",
+    "version.py",
+    "version",
+    "manifest.json",
+    "base.json",
+)
 _TEXT_LIMIT = 32 << 20
 # Most of an image's files. Not opening them is most of the speed.
 _NEVER_BINARY = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".cpp", ".inc", ".json", ".gz", ".cmake", ".pm", ".txt")
@@ -107,7 +117,7 @@ def _add_content(snapshot: Snapshot, path: str, opener: _Opener, budget: int, *,
             if is_wheel:
                 _add_wheel(snapshot, path, file, budget)
             else:
-                snapshot.binaries[path] = read_binary(Span(file, 0, size), budget)
+                snapshot.binaries[path] = read_binary(Span(file, 0, size), budget, os.path.basename(path))
 
 
 def _add_wheel(snapshot: Snapshot, path: str, file: IO[bytes], budget: int) -> None:

@@ -9,7 +9,8 @@ import click
 
 from imgbuild.archs import parse_archs
 from imgbuild.cli import output
-from imgbuild.errors import HostError, UsageError
+from imgbuild.errors import HostError, UsageError, unknown
+from imgbuild.waivers import AUDIT_CHECKS
 
 if TYPE_CHECKING:
     from imgbuild.audit.report import Report
@@ -27,24 +28,27 @@ _PACKAGES_SHOWN = 10
     metavar="ARCH",
     help="An arch that the GPU code must cover. Repeat it, or give a list. Default: those in an image's manifest.",
 )
+@click.option("--waive", multiple=True, metavar="CHECK", help="Let a failed check pass as a warning.")
 @output.json_option
-def command(target: str, arch_lists: tuple[str, ...]) -> None:
+def command(target: str, arch_lists: tuple[str, ...], waive: tuple[str, ...]) -> None:
     """Find faults in an image, folder, wheel or library, without a GPU.
 
     TARGET is a path if one of that name exists, and else an image.
     """
-    report = _audit(target, parse_archs(arch_lists) if arch_lists else ())
+    for name in set(waive) - AUDIT_CHECKS:
+        raise unknown("check", name, AUDIT_CHECKS, place="--waive")
+    report = _audit(target, parse_archs(arch_lists) if arch_lists else (), waive)
     output.document.update(vars(report))
     _show_contents(report)
     output.show_checks(report.checks)
     output.raise_on_failure(report.checks)
 
 
-def _audit(target: str, archs: tuple[str, ...]) -> "Report":
+def _audit(target: str, archs: tuple[str, ...], waive: tuple[str, ...]) -> "Report":
     if target and Path(target).exists():
         from imgbuild.audit.path import audit_path
 
-        return audit_path(Path(target), archs)
+        return audit_path(Path(target), archs, waive=waive)
     if _NO_IMAGE_NAME.search(target):
         raise UsageError("no such file or folder", place=target, remedy="Name an image, folder, wheel or library.")
 
@@ -58,7 +62,7 @@ def _audit(target: str, archs: tuple[str, ...]) -> "Report":
             raise
         cause = f"no such file or folder; as for an image, {error.cause}"
         raise UsageError(cause, place=target, remedy=error.remedy) from error
-    return audit_image(target, archs)
+    return audit_image(target, archs, waive=waive)
 
 
 def _show_contents(report: "Report") -> None:
