@@ -8,8 +8,11 @@
 set -eu
 . /steps/site.sh
 
+DECLARED='# Declared by the toolchain.'
+
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+# A dead source's errors are shown only if this step fails. Otherwise they would pass for a later failure's cause.
+trap '[ $? = 0 ] || [ ! -f "$work/dead.log" ] || cat "$work/dead.log"; rm -rf "$work"' EXIT
 mkdir -p "$work/sources.d" "$work/lists/partial" "$work/archives/partial"
 
 # Rewrites the URLs of its input. IMGBUILD_REWRITES has a "FROM TO" on each line, the longest FROM first.
@@ -39,9 +42,56 @@ mirror_sources() {
   [ ! -f /etc/apt/sources.list ] || mirrored </etc/apt/sources.list >"$work/sources.list"
 }
 
-install() {
-  mirror_sources
+is_prebuilt() { [ -f /opt/imgbuild/base.json ]; }
+
+has_all() {
+  for package; do
+    [ "$(dpkg-query --show --showformat='${db:Status-Status}' -- "$package" 2>/dev/null)" = installed ] || return 1
+  done
+}
+
+# Moves each source that the toolchain did not declare to a file of its own: a line of a .list, or a .sources paragraph.
+split_sources() {
+  mkdir "$work/split"
+  for list in "$work/sources.list" "$work"/sources.d/*.list "$work"/sources.d/*.sources; do
+    if [ ! -f "$list" ] || grep -qxF "$DECLARED" "$list"; then continue; fi
+    awk -v stem="$work/split/${list##*/}-" -v kind="${list##*.}" 'BEGIN { if (kind == "sources") RS = "" }
+      kind == "sources" || $1 == "deb" { print >(stem NR "." kind) }' "$list"
+    : >"$list"
+  done
+}
+
+# They are asked one at a time, because apt gives up on all of a host's sources once one refuses to connect.
+drop_dead_sources() {
+  split_sources
+  for source in "$work"/split/*; do
+    [ -f "$source" ] || continue
+    if apt_get update --error-on=any --no-list-cleanup -o Dir::Etc::SourceList="$source" \
+      -o Dir::Etc::SourceParts=/dev/null >"$work/one.log" 2>&1; then
+      mv "$source" "$work/sources.d"
+    else
+      echo "Going on without one of the base's apt sources."
+      sed -n '/^Err:/{N;p;}; /^E:/p' "$work/one.log" >>"$work/dead.log"
+    fi
+  done
+}
+
+# A prebuilt base may list a source that only its makers could reach.
+update() {
+  if is_prebuilt; then drop_dead_sources; fi
   apt_get update --error-on=any
+  # With no source left, it is the network that is at fault.
+  [ ! -f "$work/dead.log" ] || [ -n "$(apt_get indextargets)" ]
+}
+
+install() {
+  # A declared repository may be there to replace what the base has.
+  if is_prebuilt && ! grep -qsxF "$DECLARED" /etc/apt/sources.list.d/* && has_all "$@"; then
+    echo "The base has $*."
+    return
+  fi
+  mirror_sources
+  update
   apt_get install --yes --no-install-recommends -- "$@"
 }
 
@@ -51,8 +101,8 @@ add_suites() {
   release=$(. /etc/os-release && echo "$VERSION_CODENAME")
   # shellcheck disable=SC2016  # $(...) is apt's own format syntax
   mirror=$(apt_get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" | head -n1)
-  for suite in $1; do echo "deb $mirror $suite main"; done >"$work/sources.d/newer.list"
-  apt_get update --error-on=any
+  for suite in $1; do printf '%s\n' "$DECLARED" "deb $mirror $suite main"; done >"$work/sources.d/newer.list"
+  update
 }
 
 # Takes from the other suites only what the base's own release cannot supply.
@@ -80,7 +130,7 @@ add_repository() {
   mkdir -p /etc/apt/keyrings
   cp "$work/key" "$keyring"
   chmod 644 "$keyring"
-  echo "deb [arch=amd64 signed-by=$keyring] $3 $4 $5" >"/etc/apt/sources.list.d/$1.list"
+  printf '%s\n' "$DECLARED" "deb [arch=amd64 signed-by=$keyring] $3 $4 $5" >"/etc/apt/sources.list.d/$1.list"
   [ -z "$6" ] || printf 'Package: *\nPin: release o=%s\nPin-Priority: 600\n' "$6" >"/etc/apt/preferences.d/$1.pref"
 }
 
