@@ -68,6 +68,18 @@ class Maker:
             self.watcher.warn(f"{artefact.name}: {counts.remote_errors} requests to the remote ccache failed")
         return counts
 
+    def build_preview(self, stages: Artefact, builder: Builder, tag: str) -> None:
+        self._run(stages, builder, replace(self._request_after_plan(stages, builder), tag=tag))
+
+    def can_build(self, stages: Artefact, builder: Builder) -> bool:
+        """For a stage that is a question. It leaves no image and no log."""
+        return self.buildx.build(builder, self._request_after_plan(stages, builder), lambda _: None)
+
+    def _request_after_plan(self, stages: Artefact, builder: Builder) -> Request:
+        dockerfile = self.logs / f"Dockerfile.{stages.target}"
+        dockerfile.write_text(f"{self.plan.dockerfile()}\n{stages.stages}", encoding="utf-8")
+        return replace(self._request(stages, builder), dockerfile=dockerfile, tag=None, labels={})
+
     @cached_property
     def _secrets(self) -> dict[str, str | Path]:
         return site_secrets(self.site)

@@ -2,21 +2,24 @@
 
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Set
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 from imgbuild.audit.image import audit_image
 from imgbuild.build import preflight
 from imgbuild.build.decisions import Decisions, decide
+from imgbuild.build.early import EarlyError, EarlyTests
 from imgbuild.build.maker import Maker
-from imgbuild.build.schedule import Result, Schedule
+from imgbuild.build.schedule import Result, Schedule, fetcher_among
 from imgbuild.build.sharing import Sharing
 from imgbuild.build.watcher import Watcher
 from imgbuild.checks import Check, failures
 from imgbuild.engine import store
 from imgbuild.engine.buildx import Buildx, find_builder, local_builder
+from imgbuild.engine.capacity import engine_capacity
 from imgbuild.engine.client import require_image, size_of
 from imgbuild.engine.registry import RegistryError
 from imgbuild.errors import FailedError, HostError, UsageError, unknown
@@ -30,7 +33,8 @@ from imgbuild.matrix.rules import check_rules
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan, make_plan
 from imgbuild.settings import Site
-from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test
+from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test, usable_gpus
+from imgbuild.waivers import with_waivers
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Pipeline:
         self._options = options
         self._watcher = watcher
         self._warned: set[Check] = set()
+        self._has_gpus = False
+        self._disk_warned = False
 
     def run(self) -> None:
         started = time.monotonic()
@@ -97,6 +103,9 @@ class Pipeline:
             raise _not_locked(resolution.missing, self._locks, self._cell)
         if self._options.smoke and self._options.smoke.require_gpu:
             require_gpu(self._cell.archs)
+        if self._options.smoke and not self._options.only:
+            gpus, _ = usable_gpus(self._cell.archs)  # the smoke tests would read the masks only after the compiles
+            self._has_gpus = bool(gpus)
 
         lacking = preflight.missing_tools()
         stale = not lacking and resolution.base is not None and is_stale(resolution.base)
@@ -141,6 +150,9 @@ class Pipeline:
 
         to_build = [artefact for artefact in needed if results[artefact.name].action in ("build", "unknown")]
         preflight.raise_together(preflight.missing_base(plan, to_build) or self._missing_hosts(plan, to_build))
+        needs_toolchain = any(one.name == "toolchain" and results[one.name].action != "reuse" for one in needed)
+        if needs_toolchain or any(artefact.compiles for artefact in to_build):
+            self._require_disk(plan, needs_toolchain=needs_toolchain)
         # Some registries refuse a look-up until the first push has made the repository.
         refused = isinstance(decisions.trouble, RegistryError) and decisions.trouble.refused
         writable = not site.store_read_only and (refused or not decisions.trouble)
@@ -155,12 +167,40 @@ class Pipeline:
             store.remove(store.local_reference(name, decisions.by_name[name].key))
         with self._context(plan, needed=any(results[one.name].action != "reuse" for one in needed)) as context:
             maker = Maker(plan, site, context, self._logs(), self._watcher, Buildx(), options.rebuild)
-            Schedule(maker, decisions, sharing, local, compilers).run(needed, results)
+            with closing(EarlyTests(maker, local, fetcher_among(compilers))) as early:
+                checkpoint = partial(self._checkpoint, plan, early, disk_again=needs_toolchain)
+                Schedule(maker, decisions, sharing, local, compilers, checkpoint).run(needed, results)
         if options.require_push and sharing.unpushed:
             raise HostError(
                 f"not pushed to {sharing.store}: {', '.join(sorted(sharing.unpushed))}",
                 remedy="The engine keeps them. Run this again once the store takes pushes.",
             )
+
+    def _checkpoint(self, plan: Plan, early: EarlyTests, present: Set[str], *, disk_again: bool) -> None:
+        """Comes before each compile. A test that has passed is not repeated."""
+        if disk_again:  # a new toolchain has taken its share since
+            self._require_disk(plan, needs_toolchain=False)
+        if self._options.only:
+            return
+        try:
+            early.audit(self._options.waive)
+            if self._options.smoke:
+                early.imports(present, with_gpus=self._has_gpus)
+        except EarlyError as error:
+            self.outcome.checks += error.checks
+            raise
+
+    def _require_disk(self, plan: Plan, *, needs_toolchain: bool) -> None:
+        toolchain = plan.artefacts["toolchain"]
+        capacity = engine_capacity([store.local_reference(toolchain.name, toolchain.key), plan.base])
+        found = preflight.check_disk(plan, capacity.free_bytes, needs_toolchain=needs_toolchain)
+        [check] = with_waivers([found], {*self._cell.stack.waive, *self._options.waive})
+        if check.status == "fail":
+            remedy = "Free some: see `docker system df` and `imgbuild prune`."
+            raise HostError(check.detail, remedy=f"{remedy} To build anyway: --waive {check.name}")
+        if check.status == "warn" and not self._disk_warned:
+            self._disk_warned = True
+            self._watcher.warn(check.detail)
 
     def _require_writable(self, sharing: Sharing, reason: str) -> None:
         if not (sharing.store and sharing.writable):
@@ -192,7 +232,7 @@ class Pipeline:
         image = require_image(store.local_reference(plan.image.name, plan.image.key))
         outcome.image_id, outcome.size = str(image.id), size_of(image)
         self._watcher.state("audit", "running")
-        outcome.checks += audit_image(outcome.image_id).checks
+        outcome.checks += audit_image(outcome.image_id, waive=self._options.waive).checks
         self._watcher.state("audit", "done", finished=True)
         if self._options.smoke and not failures(outcome.checks):
             self._watcher.state("smoke", "running")

@@ -30,4 +30,4 @@ def unused_artefacts(definitions: Definitions) -> list[store.Stored]:
                 with suppress(UsageError):  # the toolchain has no one base for these archs
                     plan = make_plan(locks.look_up(select(definitions, Choice(name, toolchain, archs))))
                     used |= {artefact.key for artefact in (*plan.artefacts.values(), plan.image)}
-    return [found for found in stored if found.key not in used]
+    return [found for found in (*store.local_previews(), *stored) if found.key not in used]

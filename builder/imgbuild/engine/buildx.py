@@ -86,6 +86,7 @@ class Request:
     secrets: Mapping[str, str | Path] = field(default_factory=dict)
     network: str = "default"
     provenance: bool = False  # it gives the same image a new ID on every build
+    dockerfile: Path | None = None  # by default the context's own
 
 
 class Buildx:
@@ -129,6 +130,7 @@ def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, s
     provenance = f"--provenance={'mode=max' if request.provenance else 'false'}"
     command = [*_tether(), *builder.command, "build", "--progress=rawjson", provenance, "--platform=linux/amd64"]
     command += [f"--target={request.target}", f"--network={request.network}"]
+    command += [f"--file={request.dockerfile}"] if request.dockerfile else []
     command += [f"--build-arg={name}={value}" for name, value in request.args.items()]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
     if request.tag:

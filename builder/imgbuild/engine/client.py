@@ -101,7 +101,11 @@ def size_of(image: Image) -> int:
 def keeps_provenance() -> bool:
     """Docker's classic image store has no place for it."""
     with engine_errors("describe itself"):
-        return "io.containerd.snapshotter" in str(connect().info().get("DriverStatus"))
+        return uses_containerd_store(connect().info())
+
+
+def uses_containerd_store(info: dict[str, Any]) -> bool:
+    return "io.containerd.snapshotter" in str(info.get("DriverStatus"))
 
 
 def require_image(reference: str) -> Image:

@@ -1,6 +1,7 @@
 """Artefacts by name and key: in the engine, and in a registry that a team shares."""
 
 import json
+import uuid
 from dataclasses import dataclass
 
 from docker.errors import APIError
@@ -12,6 +13,7 @@ from imgbuild.errors import FailedError
 from imgbuild.references import split_tag
 
 _LOCAL_REPOSITORY = "imgbuild-artefact"
+_PREVIEW_REPOSITORY = "imgbuild-preview"
 _INPUTS_LABEL = "imgbuild.inputs"
 
 
@@ -48,6 +50,23 @@ def local_artefacts() -> list[Stored]:
             if reference == local_reference(name, digest(inputs)):
                 found.append(Stored(reference, name, key, inputs, image["Created"]))
     return sorted(found, key=lambda stored: -stored.created)
+
+
+def new_preview_reference() -> str:
+    """For an unfinished image, which the build that makes it removes again."""
+    return f"{_PREVIEW_REPOSITORY}:{uuid.uuid4().hex}"
+
+
+def local_previews() -> list[Stored]:
+    """Those of running builds, and those that a killed build has left."""
+    with engine_errors("list images"):
+        images = connect().api.images(name=_PREVIEW_REPOSITORY)
+    return [
+        Stored(reference, "preview", reference.rpartition(":")[2], {}, image["Created"])
+        for image in images
+        for reference in image["RepoTags"] or ()
+        if reference.startswith(f"{_PREVIEW_REPOSITORY}:")
+    ]
 
 
 def pull(store: str, name: str, key: str) -> None:

@@ -15,9 +15,10 @@ from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, select_gpus
 from imgbuild.host.launch import ARCH_OVERRIDE
 from imgbuild.host.mounts import jit_caches
 
-_GIB = 1 << 30
-_LEAST_DISK_GIB = 5
-_AMPLE_DISK_GIB = 100
+GIB = 1 << 30
+LEAST_DISK_GIB = 5
+AMPLE_DISK_GIB = 100
+
 _GIB_PER_JOB = 2
 _LOCK_NAMES = ("lock_module_*", "lock", ".ninja_lock")
 _LOCKS_SHOWN = 5
@@ -28,7 +29,7 @@ def examine_host(environ: Mapping[str, str], *, image: str | None = None, root: 
     engine = _requirement("engine", require_engine)
     checks = [engine, _requirement("buildx", require_buildx)]
     if engine.status == "pass":
-        capacity = engine_capacity()
+        capacity = engine_capacity([image] if image else [])
         checks += [check_disk(capacity), check_memory(capacity)]
     else:
         checks += [Check(name, "not-run", _NO_ENGINE) for name in ("disk", "memory")]
@@ -58,18 +59,18 @@ def abilities(checks: Sequence[Check]) -> list[str]:
 
 def check_disk(capacity: Capacity) -> Check:
     if capacity.free_bytes is None:
-        return Check("disk", "not-run", f"the engine's {capacity.data_folder} cannot be seen from here")
-    free = capacity.free_bytes // _GIB
-    detail = f"{free} GiB free in {capacity.data_folder}"
-    if free < _LEAST_DISK_GIB:
+        return Check("disk", "not-run", f"{capacity.data_folder} cannot be seen from here, and no image can be run")
+    free = capacity.free_bytes // GIB
+    detail = f"{free} GiB free for images"
+    if free < LEAST_DISK_GIB:
         return Check("disk", "fail", f"{detail}. Free some: `docker system df` shows what uses it.")
-    if free < _AMPLE_DISK_GIB:
-        return Check("disk", "warn", f"{detail}; allow {_AMPLE_DISK_GIB} GiB for a full ROCm stack")
+    if free < AMPLE_DISK_GIB:
+        return Check("disk", "warn", f"{detail}; allow {AMPLE_DISK_GIB} GiB for a full ROCm stack")
     return Check("disk", "pass", detail)
 
 
 def check_memory(capacity: Capacity) -> Check:
-    memory = capacity.memory_bytes / _GIB
+    memory = capacity.memory_bytes / GIB
     jobs = int(memory // _GIB_PER_JOB)
     detail = f"{memory:.1f} GiB for {capacity.cpus} CPUs"
     if not jobs:

@@ -1,0 +1,38 @@
+"""Audits an image that still lacks its built components, for the failures that they cannot mend."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from imgbuild.audit.image import judge
+from imgbuild.audit.packages import Distribution
+from imgbuild.audit.policy import matches, policy
+from imgbuild.audit.survey import surveyed
+from imgbuild.checks import Check, failures
+from imgbuild.engine.client import require_image
+from imgbuild.manifest import Manifest, ManifestComponent
+
+_UNBUILT = "unbuilt"
+
+
+def without_builds(manifest: Manifest) -> Manifest:
+    """What the forecast needs of the finished image's manifest. It stays the same when a built component moves."""
+    unbuilt = {
+        name: ManifestComponent(pin=_UNBUILT, key=_UNBUILT, distribution=part.distribution, jit=part.jit)
+        for name, part in manifest.components.items()
+        if part.key
+    }
+    return manifest.model_copy(update={"components": manifest.components | unbuilt, "keys": {}, "lock": {}})
+
+
+def certain_failures(image: str, waive: Collection[str]) -> list[Check]:
+    """The image's manifest comes from `without_builds`."""
+    with surveyed(require_image(image), name=image) as survey:
+        # They count as installed, so that what they will need of the rest is asked for now.
+        coming = {name: [Distribution(name, _UNBUILT, (), "")] for name in survey.built}
+        foreseen = replace(survey, distributions={**survey.distributions, **coming})
+        checks = judge(foreseen, (), waive, with_linking=False).checks  # that check fails only for what was built
+    return [
+        check
+        for check in failures(checks)
+        if not any(matches(package, policy().settled_by.get(check.name, ())) for package in coming)
+    ]

@@ -1,0 +1,39 @@
+"""Stages that follow the Dockerfile's own, for what a build finds out before it compiles. None of them is stored."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from imgbuild.digests import digest
+from imgbuild.manifest import Manifest
+from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.plan import Plan
+from imgbuild.plan.rendering import render
+
+
+def planned_manifest(plan: Plan) -> Manifest:
+    return Manifest.model_validate_json(str(plan.image.files["image/record/manifest.json"]))
+
+
+def foundation_key(plan: Plan) -> str:
+    """Of all that decides the image, but for its built components and its manifest."""
+    others = {"manifest", *plan.resolution.cell.built}
+    return digest({name: value for name, value in plan.image.inputs.items() if name not in others})
+
+
+def preview(plan: Plan, present: Collection[str], manifest: Manifest | None = None) -> Artefact:
+    """The image with only these of its built components. It has a manifest only if one is given."""
+    cell = plan.resolution.cell
+    stages = render(
+        "preview",
+        present=[name for name in cell.built if name in present],
+        env=cell.gathered("env"),
+        manifest=manifest and manifest.model_dump_json(indent=1),
+    )
+    needs = tuple(name for name in plan.artefacts if name in present or name not in cell.built)
+    return replace(plan.image, stages=stages, target="recorded-preview" if manifest else "preview", needs=needs)
+
+
+def search(plan: Plan, components: Collection[str], words: Collection[str]) -> Artefact:
+    """Builds only if the patched sources of these components hold none of the words."""
+    stages = render("search", components=sorted(components), words=sorted(words))
+    return replace(plan.image, stages=stages, target="search", needs=("build-tools",))
