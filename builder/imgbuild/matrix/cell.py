@@ -1,7 +1,7 @@
 """One cell of the matrix: a stack on one toolchain, for one list of archs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
 
@@ -9,6 +9,16 @@ from imgbuild.matrix.component import Component, Probe
 from imgbuild.matrix.schema import Stack, Toolchain
 
 ANY_VERSION = "any"
+
+
+@dataclass(frozen=True)
+class LooseEnd:
+    """A probe's module, a required check, or an inherited required check that the cell has lost."""
+
+    kind: Literal["module", "check", "removed"]
+    name: str
+    place: str
+    nearest: str | None
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Cell:
     held: dict[str, Component]  # what the toolchain holds
     components: dict[str, Component]  # what the stack adds
     has_earlier_recipes: bool  # those of an earlier release, because the lock was made for them
+    loose_ends: tuple[LooseEnd, ...] = ()  # for the rules to judge
 
     @property
     def label(self) -> str:

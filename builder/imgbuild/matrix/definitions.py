@@ -65,6 +65,10 @@ class Definitions:
             merged = overlay_component(merged, layer)
         return merged
 
+    def as_written(self) -> dict[str, dict[str, list[Layer]]]:
+        """Every definition by kind and name, as its layers from the shipped one upwards."""
+        return {kind: {name: self._layers(kind, name) for name in self.names(kind)} for kind in _KINDS}
+
     def inherited(self, kind: str, name: str) -> tuple[Layer, list[str]]:
         """A stack or toolchain over all that it extends, and their names from itself upwards."""
         chain: dict[tuple[str, int], Layer] = {}

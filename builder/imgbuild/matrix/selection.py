@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
@@ -19,6 +19,7 @@ from imgbuild.matrix.cell import ANY_VERSION, Cell
 from imgbuild.matrix.component import SOURCE_KEYS, Component
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component
+from imgbuild.matrix.loose_ends import find_loose_ends
 from imgbuild.matrix.schema import Layer, Stack, Toolchain
 
 DEFAULT_STACK = "verl"
@@ -118,7 +119,7 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         has_earlier_recipes=definitions.is_earlier,
     )
     _check_references(cell)
-    return cell
+    return replace(cell, loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]))
 
 
 def _first_default(definitions: Definitions, stack: str) -> str:

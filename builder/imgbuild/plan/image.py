@@ -12,6 +12,7 @@ from imgbuild.matrix.cell import Cell
 from imgbuild.plan.artefact import BASE_APT, Artefact, argument_for, steps_digest
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
+from imgbuild.waivers import AUDIT_CHECKS
 
 
 def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Artefact:
@@ -106,6 +107,7 @@ def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Mani
         launch_env=cell.gathered("launch_env"),
         probes={name: ManifestProbe(**probe.model_dump()) for name, probe in cell.probes.items()},
         required_checks=tuple(sorted(set(cell.stack.required_checks))),
+        waived=tuple(sorted(AUDIT_CHECKS.intersection(cell.stack.waive))),
         locked=not resolution.missing,
         lock=section_as_json(resolution.entries),
     )

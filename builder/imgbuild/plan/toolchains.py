@@ -23,6 +23,7 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
             **{slot.removeprefix("toolchain/"): fetch.identity for slot, fetch in wheels.items()},
             "set-up": digest(without_comments(_toolchain_stage(toolchain, []))),
             **({"files": folder_digest(toolchain.files)} if toolchain.files else {}),
+            **({"record of the base": steps_digest("base.py")} if toolchain.prebuilt else {}),
         },
         stages=_toolchain_stage(toolchain, list(wheels.values())),
         target="toolchain",
