@@ -8,8 +8,10 @@ import pytest
 from imgbuild.build import pipeline
 from imgbuild.engine import capacity
 from imgbuild.engine.store import new_preview_reference
-from imgbuild.errors import UsageError
+from imgbuild.host.gpus import find_gpus
+from imgbuild.smoke import session
 from support.cli import imgbuild
+from support.hosts import stand_in_host
 from support.matrices import in_process
 from support.projects import compiling, package
 from support.repositories import write_files
@@ -87,15 +89,14 @@ def test_the_early_audit_sees_the_stacks_own_changes_and_is_kept(project, slow, 
     assert "auditing" not in project("build", "-t", tag, "--no-smoke").stderr
 
 
-def test_a_wrong_gpu_mask(project, slow, monkeypatch):
-    def refuse(_archs):
-        """A stand-in for a host with GPUs."""
-        raise UsageError("there is no such GPU", place="a mask")
-
-    monkeypatch.setattr(pipeline, "usable_gpus", refuse)
+def test_a_wrong_gpu_mask(project, slow, monkeypatch, tmp_path):
+    gpus = find_gpus(stand_in_host(tmp_path, "mi355x"))
+    for reader in (pipeline, session):
+        monkeypatch.setattr(reader, "find_gpus", lambda *_: gpus)
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "9")
     project.save()
-    assert "no such GPU" in in_process("build", "mine", "-f", str(project.folder / "matrix.yaml"), expect=2).stderr
-    assert not slow()
+    run = in_process("build", "mine", "-f", project.folder / "matrix.yaml", "--require-gpu", expect=3)
+    assert ("warning: HIP_VISIBLE_DEVICES='9' hides every GPU" in run.stderr, slow()) == (True, False)
 
 
 def test_too_little_disk(project, slow, store, old_engine):

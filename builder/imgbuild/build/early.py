@@ -22,6 +22,7 @@ from imgbuild.host.explain import explain_file
 from imgbuild.host.launch import plan_launch
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.preview import foundation_key, planned_manifest, preview, search
+from imgbuild.smoke.session import usable_gpus
 
 
 class EarlyError(FailedError):
@@ -54,7 +55,7 @@ class EarlyTests:
         _set(passed)
         self._say("waiting for its components")
 
-    def imports(self, present: Set[str], *, with_gpus: bool) -> None:
+    def imports(self, present: Set[str]) -> None:
         """Of each component that has not passed yet, and whose needs are among the built ones that are `present`."""
         due = {
             name: component.imports
@@ -66,11 +67,12 @@ class EarlyTests:
         if not due:
             return
         self._say(f"importing {', '.join(due)}")
+        gpus, _ = usable_gpus(self._cell.archs)
         launch = plan_launch(
             image=self._make(preview(self._plan, present)),
             environ=os.environ,
             launch_env=self._cell.gathered("launch_env"),
-            gpus=None if with_gpus else "none",
+            most_gpus=len(gpus),
             isolated=True,
         )
         with importing_in(launch, len(due)) as container:

@@ -1,5 +1,6 @@
 """A cell's way from its first check to its tag."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator, Set
@@ -24,6 +25,7 @@ from imgbuild.engine.client import require_image, size_of
 from imgbuild.engine.registry import RegistryError
 from imgbuild.errors import FailedError, HostError, UsageError, unknown
 from imgbuild.files import new_log_folder
+from imgbuild.host.gpus import find_gpus, mask_warnings
 from imgbuild.lock.images import is_stale
 from imgbuild.lock.locking import Locker
 from imgbuild.lock.locks import Locks
@@ -33,7 +35,7 @@ from imgbuild.matrix.rules import check_rules
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan, make_plan
 from imgbuild.settings import Site
-from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test, usable_gpus
+from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test
 from imgbuild.waivers import with_waivers
 
 
@@ -80,7 +82,6 @@ class Pipeline:
         self._options = options
         self._watcher = watcher
         self._warned: set[Check] = set()
-        self._has_gpus = False
         self._disk_warned = False
 
     def run(self) -> None:
@@ -101,11 +102,8 @@ class Pipeline:
             raise unknown("artefact", name, plan.artefacts, place="--only")
         if self._options.locked and resolution.missing:
             raise _not_locked(resolution.missing, self._locks, self._cell)
-        if self._options.smoke and self._options.smoke.require_gpu:
-            require_gpu(self._cell.archs)
-        if self._options.smoke and not self._options.only:
-            gpus, _ = usable_gpus(self._cell.archs)  # the smoke tests would read the masks only after the compiles
-            self._has_gpus = bool(gpus)
+        if self._options.smoke:
+            self._check_gpus(self._options.smoke)
 
         lacking = preflight.missing_tools()
         stale = not lacking and resolution.base is not None and is_stale(resolution.base)
@@ -132,6 +130,14 @@ class Pipeline:
                 "this combination cannot work\n" + "\n".join(f"  {check.name}: {check.detail}" for check in failed),
                 remedy=f"To build it anyway: --waive {failed[0].name}",
             )
+
+    def _check_gpus(self, smoke: SmokeOptions) -> None:
+        """The smoke tests would read the host's masks only after the compiles."""
+        if not self._options.only:
+            for warning in mask_warnings(find_gpus(), os.environ):
+                self._watcher.warn(warning)
+        if smoke.require_gpu:
+            require_gpu(self._cell.archs)
 
     def _missing_hosts(self, plan: Plan, artefacts: list[Artefact]) -> list[HostError]:
         return preflight.missing_hosts(plan, artefacts, self._site) if self._options.probe_hosts else []
@@ -185,7 +191,7 @@ class Pipeline:
         try:
             early.audit(self._options.waive)
             if self._options.smoke:
-                early.imports(present, with_gpus=self._has_gpus)
+                early.imports(present)
         except EarlyError as error:
             self.outcome.checks += error.checks
             raise

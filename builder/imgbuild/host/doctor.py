@@ -10,8 +10,8 @@ from imgbuild.engine.buildx import require_buildx
 from imgbuild.engine.capacity import Capacity, engine_capacity
 from imgbuild.engine.client import require_engine, require_image
 from imgbuild.engine.containers import read_manifest
-from imgbuild.errors import HostError, UsageError
-from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, select_gpus
+from imgbuild.errors import HostError
+from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, mask_warnings, select_gpus
 from imgbuild.host.launch import ARCH_OVERRIDE
 from imgbuild.host.mounts import jit_caches
 
@@ -36,7 +36,7 @@ def examine_host(environ: Mapping[str, str], *, image: str | None = None, root: 
     gpus = find_gpus(root)
     checks += [check_gpus(gpus, root), check_devices(gpus, root), check_variables(gpus, environ), check_jit_locks()]
     if image is not None and engine.status == "pass":
-        checks.append(check_image(image, _usable(gpus, environ)))
+        checks.append(check_image(image, select_gpus(gpus, environ) or gpus))
     elif image is not None:
         checks.append(Check("image", "not-run", _NO_ENGINE))
     return checks
@@ -106,22 +106,14 @@ def check_devices(gpus: Sequence[Gpu], root: Path) -> Check:
 
 
 def check_variables(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> Check:
-    problems = []
+    problems = mask_warnings(gpus, environ)
     if environ.get(ARCH_OVERRIDE):
         problems.append(f"{ARCH_OVERRIDE} is set, which runs one GPU's code on another; unset it")
-    try:
-        selected = select_gpus(gpus, environ)
-    except UsageError as error:
-        problems.append(f"{error.place}: {error.cause}")
-    else:
-        if gpus and not selected:
-            problems.append("a mask hides every GPU")
-        elif not problems:
-            masked = (
-                f"masks leave {len(selected)} of {len(gpus)} GPUs" if selected != list(gpus) else "no GPU is masked"
-            )
-            return Check("environment", "pass", f"{masked}, and no arch is overridden")
-    return Check("environment", "warn", "; ".join(problems))
+    if problems:
+        return Check("environment", "warn", "; ".join(problems))
+    selected = select_gpus(gpus, environ)
+    masked = f"masks leave {len(selected)} of {len(gpus)} GPUs" if selected != list(gpus) else "no GPU is masked"
+    return Check("environment", "pass", f"{masked}, and no arch is overridden")
 
 
 def check_jit_locks() -> Check:
@@ -156,13 +148,6 @@ def _audited(image: str, archs: Sequence[str]) -> Check:
 
     coverage = next(check for check in audit_image(image, archs).checks if check.name == "gpu-code")
     return Check("image", coverage.status, coverage.detail)
-
-
-def _usable(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> Sequence[Gpu]:
-    try:
-        return select_gpus(gpus, environ) or gpus
-    except UsageError:
-        return gpus  # check_variables reports the bad mask
 
 
 def _requirement(name: str, require: Callable[[], str]) -> Check:
