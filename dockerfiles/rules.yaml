@@ -1,6 +1,6 @@
 # The rules of `imgbuild check`. Their fields, and the facts that a template sees, are in matrix/rules.py.
 
-# Lets a rule judge these commits before they are locked.
+# Lets a rule judge these commits before they are locked, and in a fork that has no tags.
 known_versions:
   83f9e450cd10e20701fb109db9c7703d376f282b: 2.8.4  # flash-attn
   # vLLM, as builds of these commits report themselves

@@ -30,14 +30,14 @@ def _probe_modules() -> frozenset[str]:
 def _absent_modules(cell: Cell, layers: Iterable[Layer]) -> Iterator[LooseEnd]:
     modules = _probe_modules()
     written = {name: probe["module"] for layer in layers for name, probe in (layer.get("probes") or {}).items()}
-    for name, probe in cell.gathered("probes").items():
+    for name, probe in cell.probes.items():
         if probe.module not in modules:
             yield LooseEnd("module", probe.module, place_of(written[name]), _nearest(probe.module, modules))
 
 
 def _absent_checks(definitions: Definitions, cell: Cell) -> Iterator[LooseEnd]:
     parts = cell.everything.values()
-    defined = {"versions", *cell.gathered("probes")}
+    defined = {"versions", *cell.probes}
     defined |= {check for check, field in _IMPORT_CHECKS.items() if any(getattr(part, field) for part in parts)}
     if defined.issuperset(cell.stack.required_checks):
         return

@@ -23,6 +23,8 @@ from imgbuild.matrix.cell import Cell
 from imgbuild.templates import sandbox
 from imgbuild.waivers import AUDIT_CHECKS, DISK_CHECK
 
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
+
 
 class Rule(Model):
     about: tuple[str, ...] = ()
@@ -54,15 +56,17 @@ def check_rules(cell: Cell, *, versions: Mapping[str, str], waive: tuple[str, ..
     waivable = {*book.rules, *AUDIT_CHECKS, DISK_CHECK}
     for name in waived - waivable:
         raise unknown("rule", name, waivable, place="--waive" if name in waive else f"stack {cell.name}")
-    stated = {name: _stated_version(cell, name, book) for name in cell.pins}
+    stated = {name: _stated_version(cell, name) for name in cell.pins}
+    # The lock takes a commit's version from the nearest tag, which a fork or a mirror may lack.
+    of_commits = {name: _known_version(pin, book) for name, pin in cell.pins.items()}
+    found = [*stated.items(), *versions.items(), *of_commits.items()]
     environment = cell.toolchain.env | cell.gathered("env") | cell.gathered("launch_env")
     sources = [cell.toolchain.wheel_folder, cell.toolchain.index, *cell.pins.values(), *cell.stack.indexes.values()]
     sources += [component.wheel for component in cell.components.values()]
-    known = {name: version for name, version in [*stated.items(), *versions.items()] if _is_version(version)}
     facts = {
         "archs": cell.archs,
         "pins": cell.pins,
-        "versions": known,
+        "versions": {name: version for name, version in found if _is_version(version)},
         "wheels": [_wheel(name, pin, cell.places[name]) for name, pin in cell.pins.items() if pin.endswith(".whl")],
         "toolchain": cell.toolchain,
         "toolchains": cell.toolchains_on_offer,
@@ -92,16 +96,17 @@ def _judge(name: str, rule: Rule, facts: dict[str, Any], *, waived: bool) -> Che
     return Check(name, "warn", f"waived: {detail}") if waived else Check(name, rule.level, detail)
 
 
-def _stated_version(cell: Cell, name: str, book: _Rulebook) -> str | None:
-    pin = cell.pins[name]
+def _stated_version(cell: Cell, name: str) -> str | None:
+    pin = cell.pins[name].removeprefix("==")
     if pin.endswith(".whl"):
         return _wheel(name, pin, cell.places[name]).version
-    if re.fullmatch(r"[0-9a-f]{7,40}", pin):
-        # Either of the two may be the shorter form of the hash.
-        commits = (commit for commit in book.known_versions if commit.startswith(pin) or pin.startswith(commit))
-        return next((book.known_versions[commit] for commit in commits), None)
-    pin = pin.removeprefix("==")
-    return str(Version(pin)) if _is_version(pin) else None
+    return str(Version(pin)) if _is_version(pin) and not _COMMIT.fullmatch(cell.pins[name]) else None
+
+
+def _known_version(pin: str, book: _Rulebook) -> str | None:
+    # Either of the two may be the shorter form of the hash.
+    commits = (commit for commit in book.known_versions if commit.startswith(pin) or pin.startswith(commit))
+    return next((book.known_versions[commit] for commit in commits), None) if _COMMIT.fullmatch(pin) else None
 
 
 def _is_version(text: str | None) -> bool:

@@ -105,6 +105,11 @@ def test_vllm_is_judged_by_what_the_lock_found(stack, locked, status):
     assert {one.name: one.status for one in check_rules(cell, versions=locked)}[VLLM] == status
 
 
+def test_a_known_commit_keeps_its_version_in_a_fork_without_tags():
+    cell = select(Definitions(), Choice("verl", pins={"vllm": "43914dd74"}))
+    assert {one.name: one.status for one in check_rules(cell, versions={"vllm": "0.1.dev9"})}[VLLM] == "fail"
+
+
 def test_a_misspelt_check_is_refused_at_its_line_even_if_it_is_inherited():
     write("schema: 1\nstacks:\n  mine: {extends: team}\n  team:\n    extends: verl\n    required_checks: [matmull]\n")
     detail = in_process("check", "mine", "--json", expect=1).named("checks")["required-checks"]["detail"]
