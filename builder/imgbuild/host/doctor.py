@@ -10,14 +10,15 @@ from imgbuild.engine.buildx import require_buildx
 from imgbuild.engine.capacity import Capacity, engine_capacity
 from imgbuild.engine.client import require_engine, require_image
 from imgbuild.engine.containers import read_manifest
-from imgbuild.errors import HostError, UsageError
-from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, select_gpus
+from imgbuild.errors import HostError
+from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, mask_warnings, select_gpus
 from imgbuild.host.launch import ARCH_OVERRIDE
 from imgbuild.host.mounts import jit_caches
 
-_GIB = 1 << 30
-_LEAST_DISK_GIB = 5
-_AMPLE_DISK_GIB = 100
+GIB = 1 << 30
+LEAST_DISK_GIB = 5
+AMPLE_DISK_GIB = 100
+
 _GIB_PER_JOB = 2
 _LOCK_NAMES = ("lock_module_*", "lock", ".ninja_lock")
 _LOCKS_SHOWN = 5
@@ -28,14 +29,14 @@ def examine_host(environ: Mapping[str, str], *, image: str | None = None, root: 
     engine = _requirement("engine", require_engine)
     checks = [engine, _requirement("buildx", require_buildx)]
     if engine.status == "pass":
-        capacity = engine_capacity()
+        capacity = engine_capacity([image] if image else [])
         checks += [check_disk(capacity), check_memory(capacity)]
     else:
         checks += [Check(name, "not-run", _NO_ENGINE) for name in ("disk", "memory")]
     gpus = find_gpus(root)
     checks += [check_gpus(gpus, root), check_devices(gpus, root), check_variables(gpus, environ), check_jit_locks()]
     if image is not None and engine.status == "pass":
-        checks.append(check_image(image, _usable(gpus, environ)))
+        checks.append(check_image(image, select_gpus(gpus, environ) or gpus))
     elif image is not None:
         checks.append(Check("image", "not-run", _NO_ENGINE))
     return checks
@@ -58,18 +59,18 @@ def abilities(checks: Sequence[Check]) -> list[str]:
 
 def check_disk(capacity: Capacity) -> Check:
     if capacity.free_bytes is None:
-        return Check("disk", "not-run", f"the engine's {capacity.data_folder} cannot be seen from here")
-    free = capacity.free_bytes // _GIB
-    detail = f"{free} GiB free in {capacity.data_folder}"
-    if free < _LEAST_DISK_GIB:
+        return Check("disk", "not-run", f"{capacity.data_folder} cannot be seen from here, and no image can be run")
+    free = capacity.free_bytes // GIB
+    detail = f"{free} GiB free for images"
+    if free < LEAST_DISK_GIB:
         return Check("disk", "fail", f"{detail}. Free some: `docker system df` shows what uses it.")
-    if free < _AMPLE_DISK_GIB:
-        return Check("disk", "warn", f"{detail}; allow {_AMPLE_DISK_GIB} GiB for a full ROCm stack")
+    if free < AMPLE_DISK_GIB:
+        return Check("disk", "warn", f"{detail}; allow {AMPLE_DISK_GIB} GiB for a full ROCm stack")
     return Check("disk", "pass", detail)
 
 
 def check_memory(capacity: Capacity) -> Check:
-    memory = capacity.memory_bytes / _GIB
+    memory = capacity.memory_bytes / GIB
     jobs = int(memory // _GIB_PER_JOB)
     detail = f"{memory:.1f} GiB for {capacity.cpus} CPUs"
     if not jobs:
@@ -105,22 +106,14 @@ def check_devices(gpus: Sequence[Gpu], root: Path) -> Check:
 
 
 def check_variables(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> Check:
-    problems = []
+    problems = mask_warnings(gpus, environ)
     if environ.get(ARCH_OVERRIDE):
         problems.append(f"{ARCH_OVERRIDE} is set, which runs one GPU's code on another; unset it")
-    try:
-        selected = select_gpus(gpus, environ)
-    except UsageError as error:
-        problems.append(f"{error.place}: {error.cause}")
-    else:
-        if gpus and not selected:
-            problems.append("a mask hides every GPU")
-        elif not problems:
-            masked = (
-                f"masks leave {len(selected)} of {len(gpus)} GPUs" if selected != list(gpus) else "no GPU is masked"
-            )
-            return Check("environment", "pass", f"{masked}, and no arch is overridden")
-    return Check("environment", "warn", "; ".join(problems))
+    if problems:
+        return Check("environment", "warn", "; ".join(problems))
+    selected = select_gpus(gpus, environ)
+    masked = f"masks leave {len(selected)} of {len(gpus)} GPUs" if selected != list(gpus) else "no GPU is masked"
+    return Check("environment", "pass", f"{masked}, and no arch is overridden")
 
 
 def check_jit_locks() -> Check:
@@ -155,13 +148,6 @@ def _audited(image: str, archs: Sequence[str]) -> Check:
 
     coverage = next(check for check in audit_image(image, archs).checks if check.name == "gpu-code")
     return Check("image", coverage.status, coverage.detail)
-
-
-def _usable(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> Sequence[Gpu]:
-    try:
-        return select_gpus(gpus, environ) or gpus
-    except UsageError:
-        return gpus  # check_variables reports the bad mask
 
 
 def _requirement(name: str, require: Callable[[], str]) -> Check:
