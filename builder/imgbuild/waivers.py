@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from imgbuild.checks import Check
 
+WAIVED = "waived: "
 DISK_CHECK = "disk"
 AUDIT_CHECKS = frozenset(
     {
@@ -28,8 +29,6 @@ AUDIT_CHECKS = frozenset(
 def with_waivers(checks: Iterable[Check], waived: Collection[str]) -> list[Check]:
     """Each failure that is waived becomes a warning that says so."""
     return [
-        Check(check.name, "warn", f"waived: {check.detail}")
-        if check.status == "fail" and check.name in waived
-        else check
+        Check(check.name, "warn", WAIVED + check.detail) if check.status == "fail" and check.name in waived else check
         for check in checks
     ]

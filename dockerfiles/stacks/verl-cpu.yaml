@@ -13,6 +13,18 @@ components:
         replace: '"-d", "bwd", "--filter", "*_npad@*_npad_*@*_d64_bf16_batch_*_npad_nbias_ndbias_mask_ndropout_ndeterministic",'
       - {edit: setup.py, find: '"-d", "fwd_appendkv",', replace: '"-d", "fwd_appendkv", "--filter", "none",'}
       - {edit: setup.py, find: '"-d", "fwd_splitkv",', replace: '"-d", "fwd_splitkv", "--filter", "none@none",'}
+    build:
+      # Its seven API files spend their time in the same headers, so they are compiled as one.
+      script: |
+        cd csrc/flash_attn_ck
+        {
+          cat flash_common.cpp mha_*fwd*.cpp
+          echo '#define FmhaMasks FmhaBwdMasks'  # the headers of both directions define it
+          cat mha_*bwd.cpp
+        } >>flash_api.cpp
+        truncate --size=0 flash_common.cpp mha_*.cpp
+        cd ../..
+        python setup.py bdist_wheel --dist-dir "$WHEELS"
     probes: null
   aiter:
     sdist: amd-aiter

@@ -7,19 +7,19 @@ import pytest
 
 from imgbuild.build.imports import built_needs, read_failure
 from imgbuild.engine.containers import Completed
-from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
 from support.projects import package
+from support.repositories import write_files
 
 HIDDEN = "try:\n    {}\nexcept Exception:\n    pass\nraise RuntimeError('no back end')"
 
 
-def failure_of(code, folder):
+def failure_of(code, folder, module="subject"):
     (folder / "subject.py").write_text(code)
-    command = [sys.executable, "-B", DOCKERFILES / "steps/try_import.py", "subject"]
-    done = subprocess.run(command, env={"PYTHONPATH": str(folder)}, cwd=folder, capture_output=True, text=True)
+    command = [sys.executable, "-B", "-m", "imgbuild.smoke.probes.try_import", module]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     exit_code = done.returncode if done.returncode >= 0 else 128 - done.returncode  # as an engine reports it
     return read_failure(Completed(exit_code, done.stdout, done.stderr), ["subject"])
 
@@ -67,3 +67,8 @@ def test_an_import_waits_for_the_built_components_that_it_requires(project):
     project.save()
     resolution = Resolution(select(Definitions(project.folder / "matrix.yaml"), Choice("mine")))
     assert built_needs(resolution, "top") == {"top", "middle", "bottom"}
+
+
+def test_a_pattern_imports_each_module_that_it_matches(tmp_path):
+    write_files(tmp_path, {"package/__init__.py": "", "package/_C.py": "", "package/_C_new.py": "raise OSError('bad')"})
+    assert failure_of("", tmp_path, "package._C*").detail == "package._C_new: OSError: bad"

@@ -111,7 +111,8 @@ def _is_version(actual: str, stated: str, *, prefix: bool) -> bool:
 def check_amdsmi(survey: Survey) -> Check:
     name, found = "amdsmi-fit", survey.installed("amdsmi")
     remedy = "install the one in ROCm's share/amd_smi"
-    users = [user for user in policy().need_amdsmi if survey.installed(user)]
+    for_gpu = not survey.manifest or survey.manifest.rocm_torch
+    users = [user for user in policy().need_amdsmi if for_gpu and survey.installed(user)]
 
     def fault(text: str, severity: Severity = "fail") -> Check:
         involved = [*users, "amdsmi"] if found else users

@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 
 from imgbuild.engine import containers
-from imgbuild.files import DOCKERFILES
 from imgbuild.host.launch import Launch
 from imgbuild.lock.resolution import Resolution, name_of
 from imgbuild.matrix.cell import Cell
-from imgbuild.smoke.job import WORK_FOLDER
+from imgbuild.smoke.job import PROBE_FILES, WORK_FOLDER
 
 if TYPE_CHECKING:
     from docker.models.containers import Container
 
-_PROGRAM = "try_import.py"
 _SECONDS = 600
 _OUT_OF_TIME_OR_MEMORY = (124, 137)
 _NOTE = re.compile(r"^IMPORT-NOTE (\w+) (.+)$", re.MULTILINE)
@@ -58,12 +56,12 @@ def built_needs(resolution: Resolution, name: str) -> set[str]:
 def importing_in(launch: Launch, count: int) -> Iterator["Container"]:
     """A container that lives long enough for so many imports."""
     with containers.running(launch.image, lifetime=(count + 1) * _SECONDS, **launch.sdk_options()) as container:
-        containers.copy_in(container, {f"{WORK_FOLDER}/{_PROGRAM}": DOCKERFILES / "steps" / _PROGRAM})
+        containers.copy_in(container, PROBE_FILES)
         yield container
 
 
 def try_import(container: "Container", modules: Sequence[str]) -> ImportFailure | None:
-    command = ["timeout", "-k5", str(_SECONDS), "python", _PROGRAM, *modules]
+    command = ["timeout", "-k5", str(_SECONDS), "python", "-m", "probes.try_import", *modules]
     done = containers.execute(container, command, workdir=WORK_FOLDER)
     return read_failure(done, modules) if done.exit_code else None
 

@@ -68,11 +68,6 @@ class Outcome:
     checks: list[Check] = field(default_factory=list)
 
 
-def default_tag(cell: Cell) -> str:
-    other_toolchain = [cell.toolchain_name] if cell.toolchain_name != cell.stack.toolchains[0] else []
-    return f"imgbuild/{cell.name}:{'-'.join([*cell.archs, *other_toolchain])}"
-
-
 class Pipeline:
     def __init__(self, cell: Cell, locks: Locks, site: Site, options: BuildOptions, watcher: Watcher) -> None:
         self.outcome = Outcome(cell.name, cell.toolchain_name, cell.archs)
@@ -253,7 +248,7 @@ class Pipeline:
                 f"the image failed {', '.join(check.name for check in failed)}, so no tag was moved",
                 remedy=f"It is still there, as {outcome.image_id}\nLogs: {outcome.logs}",
             )
-        tags = self._options.tags or (default_tag(self._cell),)
+        tags = self._options.tags or (self._cell.default_tag,)
         for tag in tags:
             store.tag(outcome.image_id, tag)
         outcome.image = tags[0]

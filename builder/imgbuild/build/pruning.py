@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from imgbuild.engine import store
 from imgbuild.errors import UsageError
+from imgbuild.lock.earlier import select_as_locked
 from imgbuild.lock.locks import Locks
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, read_stack, select
@@ -28,6 +29,7 @@ def unused_artefacts(definitions: Definitions) -> list[store.Stored]:
             select(definitions, Choice(name, toolchain, stack.archs[:1]))  # a broken stack must not look unused
             for archs in built_for | {stack.archs, *((arch,) for arch in stack.archs)}:
                 with suppress(UsageError):  # the toolchain has no one base for these archs
-                    plan = make_plan(locks.look_up(select(definitions, Choice(name, toolchain, archs))))
+                    cell = select_as_locked(definitions, Choice(name, toolchain, archs), locks)
+                    plan = make_plan(locks.look_up(cell))
                     used |= {artefact.key for artefact in (*plan.artefacts.values(), plan.image)}
     return [found for found in (*store.local_previews(), *stored) if found.key not in used]

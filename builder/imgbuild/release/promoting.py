@@ -9,6 +9,7 @@ from imgbuild.references import full_reference, split_tag
 from imgbuild.release.evidence import Published, smoke_kind
 from imgbuild.release.naming import is_immutable
 from imgbuild.release.records import Contents, Override, Overrides, Results
+from imgbuild.waivers import WAIVED
 
 
 def moving_tag(written: str, image: str) -> str:
@@ -49,6 +50,8 @@ def _audit(results: Results | None) -> Check:
         return Check("audit", "not-run", "there is no result")
     if failed := failures(results.checks):
         return Check("audit", "fail", f"failed {', '.join(check.name for check in failed)}")
+    if waived := [check.name for check in results.checks if check.detail.startswith(WAIVED)]:
+        return Check("audit", "warn", f"its stack waives the failure of {', '.join(waived)}")
     return Check("audit", "pass", f"none of its {len(results.checks)} checks failed")
 
 

@@ -8,6 +8,7 @@ from imgbuild.manifest import ManifestComponent, ManifestProbe
 
 JOB_VARIABLE = "IMGBUILD_SMOKE_JOB"
 WORK_FOLDER = "/tmp/imgbuild"  # in the container
+PROBE_FILES = {f"{WORK_FOLDER}/probes": Path(__file__).with_name("probes")}  # to copy into it
 
 
 def gpus_given(probe: ManifestProbe, available: int) -> int:

@@ -21,7 +21,7 @@ from imgbuild.files import write_atomically
 from imgbuild.host.gpus import Gpu, find_gpus, mask_warnings, select_gpus
 from imgbuild.host.launch import Launch, plan_launch
 from imgbuild.manifest import ManifestProbe
-from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job, gpus_given
+from imgbuild.smoke.job import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, Job, gpus_given
 from imgbuild.smoke.models import model_folder
 from imgbuild.smoke.subject import discover, from_manifest
 
@@ -130,7 +130,7 @@ def _started(launch: Launch, options: SmokeOptions) -> Iterator[Container]:
     """An idle container that holds the probes."""
     settings = launch.sdk_options() | ({"network_mode": options.network} if options.network else {})
     with containers.running(launch.image, lifetime=options.time_limit + 10 * _GRACE_SECONDS, **settings) as container:
-        containers.copy_in(container, {f"{WORK_FOLDER}/probes": _HERE / "probes"})
+        containers.copy_in(container, PROBE_FILES)
         yield container
 
 

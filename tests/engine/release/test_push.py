@@ -119,6 +119,9 @@ def test_promote_weighs_each_arch_and_records_an_override(pushed, builds, reposi
     assert not imgbuild("promote", pushed["image"], "--to", f"{repository}:stable", "--json").json["overridden"]
     assert require_published(f"{repository}:stable", Site()).image.digest == pushed["digest"]
 
+    published.attach("audit", Results(checks=[Check("gpu-code", "warn", "waived: stand-in")]))
+    weighed = imgbuild("promote", pushed["image"], "--to", "stable", "--json").named("checks")
+    assert weighed["audit"]["detail"] == "its stack waives the failure of gpu-code"
     published.attach("audit", Results(checks=[Check("gpu-code", "fail", "stand-in")]))
     assert refusal() == "audit is fail"
 

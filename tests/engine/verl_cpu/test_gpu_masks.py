@@ -12,7 +12,7 @@ from imgbuild.files import SHIPPED_MATRIX
 from imgbuild.host.launch import plan_launch
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-from imgbuild.smoke import probes
+from imgbuild.smoke.job import PROBE_FILES, WORK_FOLDER
 from imgbuild.smoke.probes.verdict import MARKER
 from support.hosts import stand_in_host
 
@@ -37,12 +37,11 @@ def train(verl_cpu, tmp_path):
         options = {name: launch.sdk_options()[name] for name in ("environment", "shm_size", "network_mode")}
         (counter := tmp_path / "counter.py").write_text(TWO_GPUS)
         with running(verl_cpu, **options) as container:
-            files = {f"{SITE}/ray/_private/thirdparty/pyamdsmi/__init__.py": counter, "/tmp/probes": probes.__path__[0]}
-            copy_in(container, files)
+            copy_in(container, {f"{SITE}/ray/_private/thirdparty/pyamdsmi/__init__.py": counter, **PROBE_FILES})
             for patch in () if edited else select(Definitions(SHIPPED_MATRIX), Choice("verl")).built["verl"].patches:
                 undo = ["python", "-c", UNDO_EDIT, f"{SITE}/{patch.edit}", patch.find, patch.replace]
                 assert execute(container, undo).exit_code == 0
-            done = execute(container, ["python", "-m", "probes.verl_grpo", "--cpu"], workdir="/tmp")
+            done = execute(container, ["python", "-m", "probes.verl_grpo", "--cpu"], workdir=WORK_FOLDER)
         print(done.stdout, done.stderr)
         return launch.env.get("HIP_VISIBLE_DEVICES"), json.loads(done.stdout.rpartition(MARKER)[2])
 

@@ -147,6 +147,8 @@ def test_a_replaced_triton(name, version, status):
 
 def test_a_package_that_needs_amdsmi():
     assert python_checks.check_amdsmi(survey(distribution(SITE, "vllm", "1"))).status == "fail"
+    on_cpu = survey(distribution(SITE, "vllm", "1"), manifest=manifest(rocm_torch=False))
+    assert python_checks.check_amdsmi(on_cpu).status == "not-run"
 
 
 def test_compiling_at_run_time_needs_compilers():

@@ -120,7 +120,7 @@ def changed(tmp_path, stack, change):
 @pytest.mark.parametrize("stack", ["verl", "verl-bridge", "verl-rocm7.14"])
 def test_verl_has_what_its_default_trainer_imports_and_a_check_of_its_megatron_path(stack, tmp_path):
     resolution = plan(stack, "gfx950").resolution
-    assert "transferqueue==0.1.8" in resolution.metadata("verl").requires
+    assert "transferqueue>=0.1.8" in resolution.metadata("verl").requires
     assert "grpo-trainer-megatron" in resolution.cell.probes.keys() - resolution.cell.stack.required_checks
     without = make_plan(Resolution(changed(tmp_path, stack, "pins: {megatron-core: null}")))
     assert "grpo-trainer-megatron" not in without.image.files["image/record/manifest.json"]

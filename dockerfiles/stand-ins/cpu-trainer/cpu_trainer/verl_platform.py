@@ -1,6 +1,5 @@
 """verl's ROCm platform with the CPU as its device. What it tells Ray, and how it narrows GPU masks, are unchanged."""
 
-import sys
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 
@@ -8,6 +7,7 @@ import torch
 from torch.distributed.fsdp import _init_utils
 from verl.plugin.platform.platform_manager import PlatformRegistry
 from verl.plugin.platform.platform_rocm import PlatformROCm
+from verl.utils import torch_functional
 
 _MEMORY_BYTES = 16 << 30  # verl only logs it
 
@@ -74,4 +74,4 @@ torch.distributed.init_process_group = _init_on_gloo
 # FSDP copies weights from the first rank only between GPUs. There is one rank.
 _init_utils._sync_module_params_and_buffers = _nothing
 # verl takes flash-attn's cross entropy, a GPU kernel, if that imports, and otherwise torch's.
-sys.modules["flash_attn.ops.triton.cross_entropy"] = None  # type: ignore[assignment]
+torch_functional.FLAH_ATTN_CROSS_ENTROPY_LOSS_AVAILABLE = False

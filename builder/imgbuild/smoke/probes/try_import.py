@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .inventory import matching
+
 
 def note(kind: str, text: str) -> None:
     os.write(1, f"\nIMPORT-NOTE {kind} {' '.join(text.split())[:1000]}\n".encode(errors="replace"))
@@ -51,9 +53,11 @@ def main() -> None:
     with contextlib.suppress(Exception):
         importlib.import_module("torch")
     sys.meta_path.append(LastResort())
-    for module in sys.argv[1:]:
+    for pattern in sys.argv[1:]:
+        module = pattern  # to blame, if nothing matches
         try:
-            importlib.import_module(module)
+            for module in matching(pattern):
+                importlib.import_module(module)
         except BaseException as error:
             note("error", f"{module}: {type(error).__name__}: {error}")
             for name in lacked_by(error):
