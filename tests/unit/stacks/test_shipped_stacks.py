@@ -194,3 +194,15 @@ def test_pruning_keeps_the_model_that_miopen_falls_back_to(tmp_path):
     prune = [sys.executable, REPOSITORY / "dockerfiles/steps/prune.py", "--archs", "gfx950", "--folders", tmp_path]
     subprocess.run(prune, check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == kept
+
+
+def test_stand_ins_enter_no_image_but_verl_cpus():
+    def stand_ins(choice):
+        made = make_plan(Resolution(select(SHIPPED, choice)))
+        files = (file for part in (*made.artefacts.values(), made.image) for file in part.files.values())
+        return {file.name for file in files if isinstance(file, Path) and "stand-ins" in file.parts}
+
+    choices = every_choice(SHIPPED, SHIPPED.names("stacks"), Choice())
+    assert {choice.stack: found for choice in choices if (found := stand_ins(choice))} == {
+        "verl-cpu": {"rocm-torch", "cpu-trainer"}
+    }
