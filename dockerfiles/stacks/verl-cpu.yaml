@@ -11,6 +11,10 @@ components:
       - edit: setup.py
         find: '"-d", "bwd",'
         replace: '"-d", "bwd", "--filter", "*_npad@*_npad_*@*_d64_bf16_batch_*_npad_nbias_ndbias_mask_ndropout_ndeterministic",'
+      # Or the backward API also calls the padded helpers, whatever the filter.
+      - edit: csrc/composable_kernel/example/ck_tile/01_fmha/codegen/ops/fmha_bwd.py
+        find: 'for spad1 in ["t", "f"]:'
+        replace: 'for spad1 in ["f"]:'
       - {edit: setup.py, find: '"-d", "fwd_appendkv",', replace: '"-d", "fwd_appendkv", "--filter", "none",'}
       - {edit: setup.py, find: '"-d", "fwd_splitkv",', replace: '"-d", "fwd_splitkv", "--filter", "none@none",'}
     build:
