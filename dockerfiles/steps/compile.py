@@ -24,9 +24,17 @@ HOST_COMPILERS = ("cc", "c++", "gcc", "g++", "x86_64-linux-gnu-gcc", "x86_64-lin
 LOG_DAYS = 2
 
 
+def whole_log() -> Path:
+    """BuildKit clips long output, so a whole copy goes to a cache that imgbuild can read afterwards."""
+    return LOGS / os.environ["IMGBUILD_LOG"] if "IMGBUILD_LOG" in os.environ else Path(os.devnull)
+
+
 def report(**facts: object) -> None:
     """A line for imgbuild to read."""
-    print(f"\nimgbuild-report {json.dumps(facts)}")
+    line = f"\nimgbuild-report {json.dumps(facts)}"
+    print(line)
+    with whole_log().open("a") as copy:
+        print(line, file=copy)
 
 
 def write_shim(path: Path, compiler: str | Path) -> None:
@@ -105,13 +113,11 @@ def ccache_counts(environment: dict[str, str]) -> dict[str, int]:
 
 
 def run_logged(script: str, folder: Path, environment: dict[str, str]) -> int:
-    """BuildKit clips long output, so a whole copy goes to a cache that imgbuild can read afterwards."""
     for old in LOGS.iterdir():
         if old.stat().st_mtime < time.time() - LOG_DAYS * 86400:
             old.unlink(missing_ok=True)
-    log = LOGS / environment["IMGBUILD_LOG"] if "IMGBUILD_LOG" in environment else os.devnull
-    logged = 'bash -euo pipefail -c "$1" 2>&1 | tee "$2"'
-    command = ["bash", "-o", "pipefail", "-c", logged, "-", script, str(log)]
+    logged = 'bash -euo pipefail -c "$1" 2>&1 | tee --append "$2"'
+    command = ["bash", "-o", "pipefail", "-c", logged, "-", script, str(whole_log())]
     return subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL).returncode
 
 

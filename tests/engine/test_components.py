@@ -117,6 +117,13 @@ def test_the_whole_log_is_kept_when_a_step_prints_50_mb_before_its_error(project
     assert log.partition("This is all of it:\n")[2].count("line ") == 3_400_000
 
 
+def test_ccaches_counts_outlast_a_clipped_log(project):
+    project.add("loud", build=compiling("seq -f 'line %09.0f' 400000"))
+    loud = project("build", "--only=loud").named("artefacts")["loud"]
+    assert "output clipped" in Path(loud["log"]).read_text()
+    assert loud["ccache"]["hits"] + loud["ccache"]["misses"] == 1
+
+
 def test_a_base_that_only_another_engine_had_is_not_replaced_by_its_namesake(project, tag):
     docker("tag", "debian:forky", tag)
     project.toolchain |= {"pins": project.toolchain["pins"] | {"base": tag}, "env": {"NEW": uuid.uuid4().hex}}

@@ -39,8 +39,7 @@ class BuildLog:
             return
         self._file.write(f"==> {line}\n" if event.kind == "started" else f"{line}\n")
         if line.startswith(_REPORT):
-            with suppress(ValueError, TypeError):  # BuildKit may have clipped it
-                self.reported |= json.loads(line.removeprefix(_REPORT))
+            self._take_report(line)
         elif event.kind == "client" and (line.startswith("ERROR") or not self._error):
             self._error = line
         elif event.kind == "output" and line.strip():
@@ -53,6 +52,8 @@ class BuildLog:
         with copy.open(encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(1 << 20):
                 self._file.write(self._site.redacted(line))
+                if line.startswith(_REPORT):
+                    self._take_report(line)
 
     def tail(self) -> str:
         """The failed step's last output, or BuildKit's own error where the step printed none."""
@@ -60,3 +61,7 @@ class BuildLog:
 
     def close(self) -> None:
         self._file.close()
+
+    def _take_report(self, line: str) -> None:
+        with suppress(ValueError, TypeError):  # BuildKit may have clipped it
+            self.reported |= json.loads(line.removeprefix(_REPORT))
