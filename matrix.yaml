@@ -177,7 +177,7 @@ stacks:
     about: real verl, Ray and vLLM with a CPU standing in for the GPU; it tests imgbuild, and is not for training
     toolchains: [debian-torch2.9]
     archs: [gfx950]
-    cutoff: 2026-06-16  # as verl's, so that the Python packages are the same
+    cutoff: 2026-06-16  # as verl's, so that the Python packages have the same versions
     pins:
       flash-attn: 2.8.3
       vllm: 0.21.0

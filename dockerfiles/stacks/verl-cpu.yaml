@@ -41,6 +41,7 @@ components:
         PYTHONPATH=aiter python - <<'END'
         import inspect
         from jit import core
+        core.check_and_set_ninja_worker = lambda: None  # it would leave one of two cores idle
         for name in ("module_aiter_enum", "module_activation"):
             settings = core.get_args_of_build(name) | {"md_name": name}
             core.build_module(**{key: settings[key] for key in inspect.signature(core.build_module).parameters if key in settings})
@@ -59,6 +60,7 @@ components:
       compiles: nothing
       requires: [typing-extensions]  # its setup.py imports torch
       env: {VLLM_TARGET_DEVICE: empty}
+    leave_out: [amd-quark, numba, runai-model-streamer, tensorizer, timm]  # large, and only its GPU builds ask for them
     imports: null
     gpu_imports: null
     probes: null

@@ -7,4 +7,4 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 python3 -m venv "$work"
 "$work/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check py-rattler==0.30.0
-RATTLER_CACHE_DIR=$work/cache "$work/bin/python" -B /steps/conda.py "$@"
+RATTLER_CACHE_DIR=$work/cache XDG_CACHE_HOME=$work "$work/bin/python" -B /steps/conda.py "$@"

@@ -17,6 +17,8 @@ from imgbuild.errors import HostError
 OLDEST_BUILDX = "0.13"  # earlier ones mix other text into their JSON progress
 
 _ANSWER_SECONDS = 10
+# A layer is compressed on one core. The default level takes far longer, for layers that are 3% smaller.
+_GZIP_LEVEL = 4
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
@@ -134,7 +136,8 @@ def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, s
     command += [f"--build-arg={name}={value}" for name, value in request.args.items()]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
     if request.tag:
-        command += [f"--tag={request.tag}", "--load" if builder.is_local else "--push"]
+        destination = "docker" if builder.is_local else "registry"
+        command += [f"--tag={request.tag}", f"--output=type={destination},compression-level={_GZIP_LEVEL}"]
     elif request.folder:
         command += [f'--output=type=local,"dest={request.folder}"']
     else:

@@ -8,8 +8,10 @@ conda_site=/opt/conda${site#/opt/venv}
 
 # Only torch is taken from conda's Python packages, so that the lock decides all the others.
 ln -s "$conda_site"/{torch,torchgen,functorch,torchvision,torch-*.dist-info,torchvision-*.dist-info} "$site"
-# The Triton of torch 2.9. Its makers' wheel holds the AMD back end too.
+# The Triton of torch 2.9. Its makers' wheel holds the AMD back end too, and 400 MB that nothing here needs.
 pip install --quiet --no-cache-dir --no-deps --disable-pip-version-check triton==3.5.1
+rm -r "$site"/triton/backends/nvidia/{bin,include,lib}
+strip "$site"/triton/_C/libtriton.so
 
 # torch's GPU headers include those of the math libraries, which themselves would take gigabytes.
 sh /steps/apt.sh unpack-newest "sid experimental" /tmp/math \

@@ -22,7 +22,7 @@ CMAKE = """
 list(APPEND CMAKE_PREFIX_PATH {prefix})
 {original}
 set(HIP_FOUND TRUE)
-target_compile_definitions(torch INTERFACE USE_ROCM __HIP_PLATFORM_AMD__)
+target_compile_definitions(torch INTERFACE USE_ROCM __HIP_PLATFORM_AMD__ TORCH_HIP_VERSION={hip_number})
 target_include_directories(torch INTERFACE /opt/rocm/include)
 target_link_libraries(torch INTERFACE {prefix}/lib/libc10_hip.so {prefix}/lib/libtorch_hip.so)
 target_link_libraries(torch INTERFACE /opt/rocm/lib/libamdhip64.so)
@@ -67,7 +67,8 @@ def add_library(symbols: Path) -> None:
 def claim_rocm(hip_version: str) -> None:
     version, cmake = TORCH / "version.py", TORCH / "share/cmake/Torch/TorchConfig.cmake"
     version.write_text(CLAIM.format(original=version.read_text(), version=hip_version))
-    cmake.write_text(CMAKE.format(original=cmake.read_text(), prefix=sys.prefix))
+    major, minor = map(int, hip_version.split(".")[:2])
+    cmake.write_text(CMAKE.format(original=cmake.read_text(), prefix=sys.prefix, hip_number=major * 100 + minor))
     builder = TORCH / "utils/cpp_extension.py"
     builder.write_text(
         builder.read_text().replace("torch.cuda._is_compiled() and torch.version.hip", "torch.version.hip")

@@ -43,7 +43,7 @@ GPU = Device("GPU memory", machine.used_gpu_mib)
 CPU = Device(
     "host memory",
     used_host_mib,
-    {"heads": 4, "layers": 2},
+    {"heads": 2, "layers": 1},
     ("++ray_kwargs.ray_init.num_gpus=1", "+actor_rollout_ref.model.override_config.attn_implementation=sdpa"),
     "on the CPU, not a GPU, with torch's attention, a smaller model and the host's memory as the gauge: ",
 )
