@@ -1,6 +1,6 @@
 """vLLM's whole wheel, HIP extensions included, from its sdist through the shipped component file.
 
-It is compiled by Debian's hipcc against the stand-in for a ROCm torch, and takes over an hour of processor time.
+It is compiled by Debian's hipcc against the stand-in for a ROCm torch, and takes about an hour of processor time.
 """
 
 from pathlib import Path
