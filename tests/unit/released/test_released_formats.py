@@ -1,18 +1,13 @@
-"""Files that version 1 of each format left with users. Later releases must read them, so never edit 1/.
-
-They come from one real build of that matrix, with its sources served on loopback.
-"""
+"""A matrix of the first release, with the lock and the manifest of its build from sources on loopback."""
 
 import json
-from pathlib import Path
 
 from imgbuild.lock.format import read_lock, section_as_json
 from imgbuild.lock.locks import Locks
 from imgbuild.manifest import parse_manifest
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-
-SAMPLES = Path(__file__).parent / "1"
+from support.released import SAMPLES, lost
 
 
 def cell():
@@ -40,11 +35,6 @@ def test_the_lock_still_pins_the_matrixs_sources():
     assert resolution.entries.keys() >= {"base", "rollout", "ready", "rollout/build-requirements", "image/python"}
 
 
-def holds(whole, part):
-    """Later releases may add keys."""
-    return all(holds(whole[key], part[key]) for key in part) if isinstance(part, dict) else whole == part
-
-
 def test_the_manifest_loads_whole():
     text = (SAMPLES / "manifest.json").read_text()
-    assert holds(parse_manifest(text, image="the sample").model_dump(mode="json"), json.loads(text))
+    assert lost(json.loads(text), parse_manifest(text, image="the sample").model_dump(mode="json")) == []

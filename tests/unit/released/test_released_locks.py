@@ -1,6 +1,6 @@
 """A lock that the first release made for a shipped stack still pins it whole, though the recipes have changed.
 
-That release's own code wrote 1/stacks/imgbuild.lock, with the stand-in resolver of support.matrices. Never edit it.
+That release's own code wrote stacks/imgbuild.lock, with the stand-in resolver of support.matrices.
 If a change to a recipe fails a test here, put what the recipe was into the newest file of dockerfiles/earlier.
 """
 
@@ -19,10 +19,11 @@ from imgbuild.lock.format import read_lock
 from imgbuild.lock.locks import Locks
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, read_stack, select
+from support import released
 from support.cli import REPOSITORY
 from support.matrices import in_process, stand_in_entry
 
-SAMPLES = Path(__file__).parent / "1/stacks"
+SAMPLES = released.SAMPLES / "stacks"
 RELEASED = read_lock(SAMPLES / "imgbuild.lock")
 ANY_VERSIONS = "--waive=vllm-needs-newer-torch"  # the stand-in resolver gave everything version 1.0
 WARNING = "was locked by an earlier imgbuild"
