@@ -7,8 +7,8 @@ import sys
 import tarfile
 
 from imgbuild.lock.downloads import download, find_on_index
-from imgbuild.lock.wants import IndexWant
-from imgbuild.settings import Site
+from imgbuild.lock.requests import IndexWant
+from imgbuild.network.site import Site
 from support.cli import REPOSITORY
 from support.repositories import write_files
 from support.services import docker

@@ -11,6 +11,8 @@ _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parents[1]
 SHIPPED_MATRIX = SHIPPED / "matrix.yaml"
 DOCKERFILES = SHIPPED / "dockerfiles"
+PROBES = DOCKERFILES / "probes"
+DATA = _PACKAGE / "data"
 
 
 def cache_dir() -> Path:

@@ -9,11 +9,11 @@ from imgbuild.errors import UsageError
 MANIFEST_PATH = "/opt/imgbuild/manifest.json"
 
 
-class _Record(BaseModel):
+class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True, defer_build=True)
 
 
-class ManifestComponent(_Record):
+class ManifestComponent(_Model):
     pin: str
     distribution: str | None = None
     version: str | None = None  # exact, or a release prefix such as 2.14; None where only the build knows it
@@ -26,8 +26,8 @@ class ManifestComponent(_Record):
     gpu_imports: tuple[str, ...] = ()
 
 
-class ManifestProbe(_Record):
-    module: str  # in imgbuild.smoke.probes
+class ManifestProbe(_Model):
+    module: str  # in dockerfiles/probes
     args: tuple[str, ...] = ()
     gpus: int = 0
     all_gpus: bool = True  # where a manifest does not say, every probe was given every GPU
@@ -35,7 +35,7 @@ class ManifestProbe(_Record):
     downloads: tuple[str, ...] = ()
 
 
-class Manifest(_Record):
+class Manifest(_Model):
     schema_version: Literal[1] = Field(1, alias="schema")
     imgbuild: str
     stack: str

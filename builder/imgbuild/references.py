@@ -3,7 +3,7 @@
 import re
 
 from imgbuild.errors import UsageError
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
 
 _HUB = "docker.io"
 _PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from imgbuild.settings import load_site
+from imgbuild.network.site import load_site
 from support.projects import compiling
 from support.services import docker
 

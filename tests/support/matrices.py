@@ -12,11 +12,11 @@ import pytest
 from pydantic import TypeAdapter
 
 from imgbuild.cli import main, output
-from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.yaml_tree import read_yaml
+from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import Entry
-from imgbuild.lock.locks import Locks
+from imgbuild.lock.requests import ClosureWant, GitWant, ImageWant
 from imgbuild.lock.resolution import Resolution, name_of
-from imgbuild.lock.wants import ClosureWant, GitWant, ImageWant
 from imgbuild.matrix import definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.plan.plan import make_plan
@@ -93,7 +93,7 @@ def replaced(tree, path, value):
 
 def as_read(value, **layout):
     """A value as the reader gives it, from a file beside EVERY_FIELD."""
-    with patch("imgbuild.documents.reading.read_text", lambda _: json.dumps({"value": value}, **layout)):
+    with patch("imgbuild.documents.yaml_tree.read_text", lambda _: json.dumps({"value": value}, **layout)):
         return read_yaml(EVERY_FIELD.with_name("changed.yaml"))["value"]
 
 
@@ -101,12 +101,12 @@ def plan_of(tree, *, locked=False):
     """The plan of the stack `mine`. Sweeps over every field start from a tree, since parsing is most of the time."""
     with patch.object(definitions, "read_yaml", lambda path: tree if path == EVERY_FIELD else read_yaml(path)):
         cell = select(definitions.Definitions(EVERY_FIELD), Choice("mine"))
-    return make_plan(Locks(Path("imgbuild.lock")).look_up(cell, stand_in_entry) if locked else Resolution(cell))
+    return make_plan(LockFiles(Path("imgbuild.lock")).look_up(cell, stand_in_entry) if locked else Resolution(cell))
 
 
 def lock_with_stand_ins(matrix):
     found = definitions.Definitions(matrix)
-    locks = Locks(found.lock_path)
+    locks = LockFiles(found.lock_path)
     locks.record(locks.look_up(select(found, Choice("mine")), stand_in_entry))
     return found.lock_path
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from imgbuild.build.preflight import check_disk
 from imgbuild.engine.capacity import image_folder
 from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
+from imgbuild.pipeline.preflight import check_disk
 from imgbuild.plan.plan import make_plan
 
 CONTAINERD_STORE = [["driver-type", "io.containerd.snapshotter.v1"]]

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
-from imgbuild.build.imports import built_needs, read_failure
 from imgbuild.engine.containers import Completed
+from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
+from imgbuild.pipeline.imports import built_needs, read_failure
 from support.projects import package
 from support.repositories import write_files
 
@@ -18,8 +19,8 @@ HIDDEN = "try:\n    {}\nexcept Exception:\n    pass\nraise RuntimeError('no back
 
 def failure_of(code, folder, module="subject"):
     (folder / "subject.py").write_text(code)
-    command = [sys.executable, "-B", "-m", "imgbuild.smoke.probes.try_import", module]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    command = [sys.executable, "-B", "-m", "probes.try_import", module]
+    done = subprocess.run(command, cwd=folder, env={"PYTHONPATH": str(DOCKERFILES)}, capture_output=True, text=True)
     exit_code = done.returncode if done.returncode >= 0 else 128 - done.returncode  # as an engine reports it
     return read_failure(Completed(exit_code, done.stdout, done.stderr), ["subject"])
 

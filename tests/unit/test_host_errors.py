@@ -13,7 +13,7 @@ from imgbuild.engine.registry import RegistryError
 from imgbuild.errors import HostError
 from imgbuild.lock import reach
 from imgbuild.lock.uv import index_url
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
 from support.cli import IMGBUILD, imgbuild
 
 

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from imgbuild.build.log import BuildLog
 from imgbuild.engine.progress import events
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
+from imgbuild.pipeline.log import BuildLog
 
 
 def output(step, text):

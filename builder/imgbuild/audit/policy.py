@@ -1,4 +1,4 @@
-"""The shape of dockerfiles/audit.yaml, which explains each field."""
+"""The shape of data/audit.yaml, which explains each field."""
 
 import re
 from collections.abc import Iterable
@@ -9,9 +9,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 from ruamel.yaml import YAML
 
-from imgbuild.files import DOCKERFILES
+from imgbuild.files import DATA
 
-POLICY_FILE = DOCKERFILES / "audit.yaml"
+POLICY_FILE = DATA / "audit.yaml"
 
 
 class _Rules(BaseModel):

@@ -9,12 +9,13 @@ import click
 from imgbuild.archs import KNOWN_ARCHS, parse_archs
 from imgbuild.cli import output
 from imgbuild.errors import ImgbuildError, UsageError, unknown
+from imgbuild.files import DATA
 
 if TYPE_CHECKING:
     from imgbuild.matrix.cell import Cell
     from imgbuild.matrix.definitions import Definitions
     from imgbuild.matrix.selection import Choice
-    from imgbuild.settings import Site
+    from imgbuild.network.site import Site
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
@@ -103,7 +104,7 @@ def definitions_of(options: Options) -> "Definitions":
 
 
 def site_of(options: Options) -> "Site":
-    from imgbuild.settings import load_site
+    from imgbuild.network.site import load_site
 
     return load_site(_with_build_args(options))
 
@@ -120,9 +121,9 @@ def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
 def cells_as_locked(options: Options, definitions: "Definitions") -> list["Cell"]:
     """For a command that resolves nothing, and so must take the recipes that the lock was made for."""
     from imgbuild.lock.earlier import select_as_locked
-    from imgbuild.lock.locks import Locks
+    from imgbuild.lock.files import LockFiles
 
-    choices, locks = _choices_of(options, definitions), Locks(definitions.lock_path)
+    choices, locks = _choices_of(options, definitions), LockFiles(definitions.lock_path)
     cells = [select_as_locked(definitions, choice, locks) for choice in choices]
     for label in dict.fromkeys(cell.label for cell in cells if cell.has_earlier_recipes):
         output.warn(
@@ -172,10 +173,9 @@ def _with_build_args(options: Options) -> Options:
     """Each --build-arg becomes the option of ours that it stands for. Ours wins where both are given."""
     if not options.get("build_args"):
         return options
-    from imgbuild.documents.reading import read_yaml
-    from imgbuild.files import DOCKERFILES
+    from imgbuild.documents.yaml_tree import read_yaml
 
-    meanings = read_yaml(DOCKERFILES / "build-args.yaml")
+    meanings = read_yaml(DATA / "build-args.yaml")
     options = dict(options)
     for name, value in _assignments(options["build_args"], "--build-arg").items():
         if name not in meanings:

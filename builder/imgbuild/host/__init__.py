@@ -1,1 +1,1 @@
-"""This machine: what it has, how to start an image on it, and why a log ends badly."""
+"""This machine: what it has, and how to start an image on it."""

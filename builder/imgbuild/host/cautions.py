@@ -1,11 +1,11 @@
 """What to warn of when this image is started in this way."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 
 from ruamel.yaml import YAML
 
 from imgbuild.engine.foreground import LocalImage
+from imgbuild.files import DATA
 from imgbuild.host.launch import INFINIBAND, Launch
 from imgbuild.host.masks import HIP_MASK
 
@@ -15,7 +15,7 @@ _RDMA_PROVIDERS = ("/etc/libibverbs.d/*.driver", "/usr/local/etc/libibverbs.d/*.
 
 def image_cautions(image: LocalImage, launch: Launch) -> Iterator[str]:
     if launch.gpus and launch.mask and image.manifest:
-        effects = YAML(typ="safe").load(files(__package__).joinpath("mask_effects.yaml").read_text())
+        effects = YAML(typ="safe").load(DATA / "mask-effects.yaml")
         for component, effect in effects.items():
             if component in image.manifest.components:
                 yield f"this choice of GPUs needs {HIP_MASK}={launch.mask}, under which {effect}"

@@ -4,13 +4,12 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from imgbuild.errors import UsageError
-from imgbuild.files import cache_dir
+from imgbuild.files import DATA, cache_dir
 
 _HUGGING_FACE = "/cache/huggingface"
 _JIT = "/cache/jit"
@@ -40,7 +39,7 @@ class Mount:
 def standard_mounts(environ: Mapping[str, str], *, jit_cache: Path) -> list[Mount]:
     user_cache = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME') or Path.home()}/.cache"
     hugging_face = _absolute(environ.get("HF_HOME") or f"{user_cache}/huggingface")
-    jit_folders = YAML(typ="safe").load(files(__package__).joinpath("jit_caches.yaml").read_text())
+    jit_folders = YAML(typ="safe").load(DATA / "jit-caches.yaml")
     mounts = [
         Mount(hugging_face, _HUGGING_FACE, is_cache=True, env={"HF_HOME": _HUGGING_FACE}),
         Mount(jit_cache, _JIT, is_cache=True, env={name: f"{_JIT}/{folder}" for name, folder in jit_folders.items()}),

@@ -7,14 +7,14 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import FailedError
-from imgbuild.files import DOCKERFILES
+from imgbuild.files import DATA
 from imgbuild.lock.format import ClosureEntry, Metadata, Package
+from imgbuild.lock.requests import ClosureWant
 from imgbuild.lock.silenced import Resolved, silenced_requirements
 from imgbuild.lock.uv import resolver
-from imgbuild.lock.wants import ClosureWant
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
 
 _RESOLVED_LINE = re.compile(r"^([\w.-]+)(\[.*\])?==(\S+) *(?:# via (.*))?$", re.M)
 
@@ -84,7 +84,7 @@ def _write_stub(folder: Path, name: str, metadata: Metadata) -> Path:
 
 
 def _refuse_if_barred(name: str, wanted_by: str, place: str) -> None:
-    for bar in read_yaml(DOCKERFILES / "barred-packages.yaml")["barred"]:
+    for bar in read_yaml(DATA / "barred-packages.yaml")["barred"]:
         if any(fnmatch(name, pattern) for pattern in bar["names"]) and name not in bar.get("except", []):
             askers = re.sub(r"imgbuild-image \(pyproject.toml\)", "the stack", wanted_by)
             raise FailedError(

@@ -11,9 +11,9 @@ from imgbuild.digests import file_sha256
 from imgbuild.errors import FailedError, HostError, UsageError
 from imgbuild.lock.format import FileEntry
 from imgbuild.lock.metadata import archive_metadata
+from imgbuild.lock.requests import IndexWant, UrlWant
 from imgbuild.lock.uv import index_url, resolver
-from imgbuild.lock.wants import IndexWant, UrlWant
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
 
 _ATTEMPTS = 4
 _TRANSIENT = {408, 429, 500, 502, 503, 504}

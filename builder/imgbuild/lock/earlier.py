@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import product
 
 from imgbuild.errors import UsageError
-from imgbuild.lock.locks import Locks
+from imgbuild.lock.files import LockFiles
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
 
 
-def select_as_locked(definitions: Definitions, choice: Choice, locks: Locks) -> Cell:
+def select_as_locked(definitions: Definitions, choice: Choice, locks: LockFiles) -> Cell:
     """Today's cell, unless the lock lacks some of it and has all of the same cell in an earlier release."""
     today = select(definitions, choice)
     if not locks.look_up(today).missing:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from packaging.requirements import Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from imgbuild.documents.reading import read_text
+from imgbuild.documents.yaml_tree import read_text
 from imgbuild.errors import UsageError
 from imgbuild.files import write_atomically
 from imgbuild.matrix import values as v
@@ -21,7 +21,7 @@ _Version = Annotated[str, Field(pattern=r"^\w[\w.+!-]*$")]
 _Requirement = Annotated[v.Line, AfterValidator(lambda text: str(Requirement(text)))]
 
 
-class Record(BaseModel):
+class LockModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def as_json(self) -> dict[str, Any]:
@@ -29,7 +29,7 @@ class Record(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class Metadata(Record):
+class Metadata(LockModel):
     """What a source says of itself."""
 
     version: _Version | None = None
@@ -37,11 +37,11 @@ class Metadata(Record):
     build_requires: tuple[_Requirement, ...] = ()
 
 
-class _Entry(Record):
+class _Entry(LockModel):
     request: str  # a digest of what was asked for; an entry serves only the same request
 
 
-class Submodule(Record):
+class Submodule(LockModel):
     repository: str
     commit: _Commit
 
@@ -70,7 +70,7 @@ class ImageEntry(_Entry):
     holds: dict[v.Distribution, _Version] = {}
 
 
-class Package(Record):
+class Package(LockModel):
     version: _Version
     sha256: tuple[_Sha256, ...]
 
@@ -89,7 +89,7 @@ Section = dict[str, Entry]
 Lock = dict[str, Section]  # by STACK/TOOLCHAIN
 
 
-class _LockFile(Record):
+class _LockFile(LockModel):
     schema_version: int = Field(alias="schema")
     stacks: Lock
 

@@ -16,8 +16,8 @@ from imgbuild.errors import HostError, UsageError
 from imgbuild.files import cache_dir
 from imgbuild.lock.format import GitEntry, Metadata, Submodule
 from imgbuild.lock.metadata import source_metadata, version_after_tag
-from imgbuild.lock.wants import GitWant, Reading
-from imgbuild.settings import Site, git_config_environment
+from imgbuild.lock.requests import GitWant, Reading
+from imgbuild.network.site import Site, git_config_environment
 
 _ATTEMPTS = 4
 # A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.

@@ -8,9 +8,9 @@ from imgbuild.engine import containers, registry
 from imgbuild.engine.client import find_image, layers_digest
 from imgbuild.errors import HostError, UsageError
 from imgbuild.lock.format import ImageEntry
-from imgbuild.lock.wants import ImageWant
+from imgbuild.lock.requests import ImageWant
+from imgbuild.network.site import Site
 from imgbuild.references import mirrored_reference, with_digest
-from imgbuild.settings import Site
 
 # Reversed, so that the copy which Python would import wins.
 _LIST_PACKAGES = (

@@ -15,7 +15,7 @@ from packaging.version import VERSION_PATTERN, InvalidVersion, Version
 
 from imgbuild.errors import UsageError
 from imgbuild.lock.format import Metadata
-from imgbuild.lock.wants import Reading
+from imgbuild.lock.requests import Reading
 
 ReadFile = Callable[[str], str | None]
 

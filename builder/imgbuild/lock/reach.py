@@ -12,8 +12,8 @@ import requests
 from imgbuild.engine import registry
 from imgbuild.errors import HostError
 from imgbuild.lock.downloads import open_url
+from imgbuild.network.site import Site
 from imgbuild.references import mirrored_reference, registry_of
-from imgbuild.settings import Site
 
 _DEADLINE_SECONDS = 9
 _GIT_PORT = 9418

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from imgbuild.lock.format import ClosureEntry, FileEntry, GitEntry, ImageEntry, Metadata, Section
 from imgbuild.lock.metadata import folder_metadata, is_counted_from_tag
-from imgbuild.lock.wants import (
+from imgbuild.lock.requests import (
     TOOLS_SLOT,
     ClosureWant,
     IndexWant,

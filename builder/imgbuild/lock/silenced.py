@@ -8,8 +8,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from imgbuild.errors import FailedError
+from imgbuild.lock.requests import ClosureWant
 from imgbuild.lock.uv import Resolver
-from imgbuild.lock.wants import ClosureWant
 
 
 @dataclass(frozen=True)

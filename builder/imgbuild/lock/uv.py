@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from imgbuild.errors import FailedError, HostError
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
 
 _PLATFORM = "x86_64-manylinux_2_35"  # Ubuntu 22.04, the oldest base that ROCm 7 supports
 _OWN_PYTHON = ("--python", sys.executable, "--no-python-downloads")

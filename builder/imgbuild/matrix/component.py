@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from imgbuild.documents.validating import Model
+from imgbuild.documents.models import Model
 from imgbuild.matrix import values as v
 
 SOURCE_KEYS = ("git", "sdist", "wheel", "path", "toolchain_path")

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from imgbuild.credentials import holds_credentials
-from imgbuild.documents.reading import Text, place_of, read_yaml, texts_in
-from imgbuild.documents.validating import Model, validate
+from imgbuild.documents.models import Model, validate
+from imgbuild.documents.yaml_tree import Text, place_of, read_yaml, texts_in
 from imgbuild.errors import UsageError, unknown
 from imgbuild.files import DOCKERFILES, SHIPPED_MATRIX
 from imgbuild.matrix.layers import has_source, overlay, overlay_component, with_normal_names

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from imgbuild.documents.validating import Model
+from imgbuild.documents.models import Model
 from imgbuild.matrix.component import Component
 from imgbuild.matrix.schema import SCHEMA, Stack, Toolchain
 

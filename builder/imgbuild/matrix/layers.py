@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from imgbuild.documents.reading import Text, place_of
+from imgbuild.documents.yaml_tree import Text, place_of
 from imgbuild.errors import UsageError
 from imgbuild.matrix.component import SOURCE_KEYS
 from imgbuild.matrix.schema import Layer

@@ -3,16 +3,14 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from imgbuild.documents.reading import place_of
-from imgbuild.files import SHIPPED_MATRIX
+from imgbuild.documents.yaml_tree import place_of
+from imgbuild.files import PROBES, SHIPPED_MATRIX
 from imgbuild.matrix.cell import Cell, LooseEnd
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.schema import Layer
 
-_PROBES = Path(__file__).parents[1] / "smoke" / "probes"
 # The suite runs each of these if some component fills in the field.
 _IMPORT_CHECKS = {"imports": "imports", "gpu-imports": "gpu_imports"}
 
@@ -24,7 +22,7 @@ def find_loose_ends(definitions: Definitions, cell: Cell, layers: Iterable[Layer
 
 @cache
 def _probe_modules() -> frozenset[str]:
-    return frozenset(".".join(file.relative_to(_PROBES).with_suffix("").parts) for file in _PROBES.rglob("[!_]*.py"))
+    return frozenset(".".join(file.relative_to(PROBES).with_suffix("").parts) for file in PROBES.rglob("[!_]*.py"))
 
 
 def _absent_modules(cell: Cell, layers: Iterable[Layer]) -> Iterator[LooseEnd]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.files import DOCKERFILES
 from imgbuild.matrix.schema import Layer
 

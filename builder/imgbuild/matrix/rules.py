@@ -1,4 +1,4 @@
-"""Judges a cell by the rules in dockerfiles/rules.yaml."""
+"""Judges a cell by the rules in data/rules.yaml."""
 
 import re
 from collections.abc import Mapping
@@ -15,10 +15,10 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from imgbuild.checks import Check
-from imgbuild.documents.reading import read_yaml
-from imgbuild.documents.validating import Model, validate
+from imgbuild.documents.models import Model, validate
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import UsageError, unknown
-from imgbuild.files import DOCKERFILES
+from imgbuild.files import DATA
 from imgbuild.matrix.cell import Cell
 from imgbuild.templates import sandbox
 from imgbuild.waivers import AUDIT_CHECKS, DISK_CHECK
@@ -156,5 +156,5 @@ def _render(template: str, facts: dict[str, Any]) -> str:
 
 @cache
 def _rulebook() -> _Rulebook:
-    path = DOCKERFILES / "rules.yaml"
+    path = DATA / "rules.yaml"
     return validate(_Rulebook, read_yaml(path), place=str(path))

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from imgbuild.documents.validating import Model
+from imgbuild.documents.models import Model
 from imgbuild.matrix import values as v
 from imgbuild.matrix.component import Override, Probe
 

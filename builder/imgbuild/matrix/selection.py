@@ -11,8 +11,8 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from imgbuild.documents.reading import Text, place_of
-from imgbuild.documents.validating import Model, validate
+from imgbuild.documents.models import Model, validate
+from imgbuild.documents.yaml_tree import Text, place_of
 from imgbuild.errors import UsageError, unknown
 from imgbuild.matrix import values as v
 from imgbuild.matrix.cell import ANY_VERSION, Cell

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from imgbuild.archs import parse_archs
 from imgbuild.credentials import holds_credentials
-from imgbuild.documents.reading import Text, place_of
+from imgbuild.documents.yaml_tree import Text, place_of
 
 MAX_WORD = 2048  # characters in a name, pin or URL
 CREDENTIALS_REFUSED = "must hold no credentials; put them in a netrc file and pass --netrc"

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from imgbuild.digests import digest, file_sha256, folder_digest
+from imgbuild.lock.requests import cherry_pick_slot, inputs_of
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.wants import cherry_pick_slot, inputs_of
 from imgbuild.matrix.component import Build, Component
 from imgbuild.matrix.layers import fill
 from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest

@@ -5,8 +5,8 @@ from urllib.parse import unquote, urlsplit
 
 from imgbuild.digests import digest
 from imgbuild.lock.format import FileEntry, GitEntry
+from imgbuild.lock.requests import GitWant, IndexWant, UrlWant
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.wants import GitWant, IndexWant, UrlWant
 from imgbuild.plan.artefact import PACKAGE_INDEX
 
 

@@ -1,8 +1,8 @@
 """The artefacts below the components: the toolchain, the tools that only builds need, and the runtime."""
 
 from imgbuild.digests import digest, folder_digest
+from imgbuild.lock.requests import CCACHE_SLOT, TOOLS_SLOT, toolchain_wheels
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.wants import CCACHE_SLOT, TOOLS_SLOT, toolchain_wheels
 from imgbuild.matrix.schema import Toolchain
 from imgbuild.plan.artefact import BASE_APT, PACKAGE_INDEX, Artefact, steps_digest
 from imgbuild.plan.packages import packages_of

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from imgbuild.documents.reading import read_yaml
-from imgbuild.documents.validating import Model, validate
+from imgbuild.documents.models import Model, validate
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import UsageError
-from imgbuild.files import DOCKERFILES
+from imgbuild.files import DATA
 from imgbuild.matrix import values as v
 from imgbuild.references import full_reference, split_tag
 
@@ -44,7 +44,7 @@ class _Catalogue(Model):
 
 @cache
 def released_images() -> tuple[Released, ...]:
-    path = DOCKERFILES / "catalogue.yaml"
+    path = DATA / "catalogue.yaml"
     return validate(_Catalogue, read_yaml(path), place=str(path)).images
 
 

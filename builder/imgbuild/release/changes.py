@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from imgbuild.errors import UsageError
 from imgbuild.lock.format import read_lock, section_as_json
+from imgbuild.network.site import Site
 from imgbuild.references import checked_reference
 from imgbuild.release.snapshots import Snapshot, of_images, of_section
-from imgbuild.settings import Site
 
 _NO_IMAGE_NAME = re.compile(r"^[./~]|\.lock$")
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]{20,52}")

@@ -8,10 +8,10 @@ import json
 from dataclasses import dataclass
 from typing import TypeVar
 
-from imgbuild.engine.distribution import OCI_MANIFEST, Content, Repository, version_of
 from imgbuild.errors import UsageError
+from imgbuild.network.site import Site
+from imgbuild.registry.client import OCI_MANIFEST, Content, Repository, version_of
 from imgbuild.release.records import Record
-from imgbuild.settings import Site
 
 R = TypeVar("R", bound=Record)
 

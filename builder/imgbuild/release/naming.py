@@ -2,8 +2,8 @@
 
 import re
 
-from imgbuild.documents.reading import read_yaml
-from imgbuild.files import DOCKERFILES
+from imgbuild.documents.yaml_tree import read_yaml
+from imgbuild.files import DATA
 from imgbuild.manifest import Manifest
 
 _KEY_DIGITS = 12
@@ -14,7 +14,7 @@ _IMMUTABLE = re.compile(rf".+_[0-9a-f]{{{_KEY_DIGITS}}}|sha256-[0-9a-f]{{64}}.*"
 def release_tag(manifest: Manifest, key: str) -> str:
     """Such as verl_rocm7.0.2_py3.12_torch2.9.1_vllm0.20.2_gfx950_ followed by the start of the image's key."""
     versions = {"rocm": manifest.rocm, "py": manifest.python}
-    for name in read_yaml(DOCKERFILES / "release-tag.yaml")["components"]:
+    for name in read_yaml(DATA / "release-tag.yaml")["components"]:
         if (component := manifest.components.get(name)) and component.version:
             versions[name] = re.split(r"\+|\.dev", component.version)[0]
     words = [manifest.stack, *(name + version for name, version in versions.items()), "-".join(manifest.archs)]

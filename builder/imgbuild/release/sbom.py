@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from imgbuild import __version__
-from imgbuild.engine.distribution import Content
 from imgbuild.manifest import Manifest, ManifestComponent
+from imgbuild.registry.client import Content
 from imgbuild.release.naming import base_of
 
 Json = dict[str, Any]

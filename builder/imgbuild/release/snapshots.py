@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 from imgbuild.engine import containers
 from imgbuild.engine.client import find_image, size_of
 from imgbuild.errors import HostError, UsageError
+from imgbuild.network.site import Site
 from imgbuild.references import mirrored_reference
 from imgbuild.release.evidence import require_published
 from imgbuild.release.records import Contents
-from imgbuild.settings import Site
 
 _LIST_PACKAGES = (
     "import importlib.metadata as m, json; print(json.dumps([(d.name, d.version) for d in m.distributions()]))"

@@ -4,18 +4,20 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from imgbuild.files import PROBES
 from imgbuild.manifest import ManifestComponent, ManifestProbe
 
 JOB_VARIABLE = "IMGBUILD_SMOKE_JOB"
 WORK_FOLDER = "/tmp/imgbuild"  # in the container
-PROBE_FILES = {f"{WORK_FOLDER}/probes": Path(__file__).with_name("probes")}  # to copy into it
+PROBE_FILES = {f"{WORK_FOLDER}/probes": PROBES}  # to copy into it
+RESULT_MARKER = "PROBE-RESULT "  # as probes/verdict.py prints it
 
 
 def gpus_given(probe: ManifestProbe, available: int) -> int:
     return available if probe.all_gpus else min(probe.gpus, available)
 
 
-class Job(BaseModel):
+class SuiteInput(BaseModel):
     containers: dict[int, str]  # IDs, by the number of GPUs that each has
     python: str
     deadline: float  # by time.time()

@@ -21,7 +21,7 @@ from imgbuild.files import write_atomically
 from imgbuild.host.gpus import Gpu, find_gpus, mask_warnings, select_gpus
 from imgbuild.host.launch import Launch, plan_launch
 from imgbuild.manifest import ManifestProbe
-from imgbuild.smoke.job import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, Job, gpus_given
+from imgbuild.smoke.job import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, SuiteInput, gpus_given
 from imgbuild.smoke.models import model_folder
 from imgbuild.smoke.subject import discover, from_manifest
 
@@ -106,7 +106,7 @@ def smoke_test(image: str, options: SmokeOptions, logs: Path, root: Path = Path(
         }
         if model and _MODEL_CHECK in counts:
             containers.copy_in(container_with(counts[_MODEL_CHECK]), {_MODEL_FOLDER: model})
-        job = Job(
+        job = SuiteInput(
             containers={count: str(container_with(count).id) for count in {len(gpus), *counts.values()}},
             python=python,
             deadline=time.time() + options.time_limit,
@@ -139,7 +139,7 @@ def _with_model(probes: dict[str, ManifestProbe]) -> dict[str, ManifestProbe]:
     return {name: probe.model_copy(update=changes) if name == _MODEL_CHECK else probe for name, probe in probes.items()}
 
 
-def _run_suite(job: Job, job_file: Path, junit: Path) -> list[Check]:
+def _run_suite(job: SuiteInput, job_file: Path, junit: Path) -> list[Check]:
     job_file.write_text(job.model_dump_json())
     job.results.write_text("")
     # The user's own pytest settings and plugins must not reach the suite.

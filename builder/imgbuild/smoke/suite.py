@@ -12,11 +12,10 @@ import pytest
 import testinfra
 
 from imgbuild.checks import Check, Status
-from imgbuild.host.explain import explain_file
-from imgbuild.smoke.job import JOB_VARIABLE, WORK_FOLDER, Job, gpus_given
-from imgbuild.smoke.probes.verdict import MARKER
+from imgbuild.explain.logs import explain_file
+from imgbuild.smoke.job import JOB_VARIABLE, RESULT_MARKER, WORK_FOLDER, SuiteInput, gpus_given
 
-JOB = Job.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
+JOB = SuiteInput.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
 
 _INVENTORY_SECONDS = 600
 _TIMED_OUT = (124, 137)
@@ -45,7 +44,7 @@ class Checker:
         self._log.write_text(done.stderr_bytes.decode(errors="replace") + stdout)
         if done.rc in _TIMED_OUT and time.monotonic() - started >= seconds:
             self.conclude("fail", f"did not end within {seconds} s")
-        if done.rc and MARKER not in stdout:
+        if done.rc and RESULT_MARKER not in stdout:
             self.conclude("fail", f"ended with exit code {done.rc} and no result")
         return stdout
 
@@ -101,7 +100,7 @@ def test_probe(name: str) -> None:
     check.need_gpus(probe.gpus)
     if probe.downloads and not JOB.online:
         check.conclude("not-run", f"downloads {', '.join(probe.downloads)}; allow that with `smoke --online`")
-    _, marker, rest = check.run(probe.module, *probe.args, seconds=probe.timeout).rpartition(MARKER)
+    _, marker, rest = check.run(probe.module, *probe.args, seconds=probe.timeout).rpartition(RESULT_MARKER)
     if not marker:
         check.conclude("fail", "printed no result")
     verdict = json.loads(rest.splitlines()[0])

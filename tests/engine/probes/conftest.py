@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from imgbuild.engine.containers import copy_in, execute, running
-from imgbuild.smoke import probes
+from imgbuild.files import PROBES
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +12,7 @@ def python_in_image(starter_image):
     """Runs Python in a container that holds the probes and, on its path, the folder `inside`."""
     with running(starter_image) as container:
         folders = {
-            "/tmp/imgbuild/probes": Path(probes.__file__).parent,
+            "/tmp/imgbuild/probes": PROBES,
             "/tmp/inside": Path(__file__).parent / "inside",
         }
         copy_in(container, folders)

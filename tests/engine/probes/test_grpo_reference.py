@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from imgbuild.smoke.probes.verdict import MARKER
+from probes.verdict import MARKER
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from uv import find_uv_bin
 
-from imgbuild.smoke.probes.primus_pretrain import with_tokenizer
+from probes.primus_pretrain import with_tokenizer
 
 pytestmark = pytest.mark.extended
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from imgbuild.smoke.probes import verl_grpo, verl_job
+from probes import verl_grpo, verl_job
 
 OVERRIDES = verl_job.overrides(Path("/job/model"), Path("/job/prompts.jsonl"))
 COMPOSE = """

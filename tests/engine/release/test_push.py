@@ -8,9 +8,9 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from imgbuild.checks import Check
+from imgbuild.network.site import Site
 from imgbuild.release.evidence import find_published, require_published
 from imgbuild.release.records import Overrides, Results
-from imgbuild.settings import Site
 from support.cli import imgbuild
 from support.projects import Project, package
 from support.repositories import Repository

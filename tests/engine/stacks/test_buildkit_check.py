@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from imgbuild.lock.locks import Locks
+from imgbuild.lock.files import LockFiles
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, read_stack, select
 from imgbuild.plan.plan import make_plan
@@ -17,7 +17,7 @@ CHOICES = [
 
 
 def render(choice, folder):
-    make_plan(Locks(folder / "imgbuild.lock").look_up(select(SHIPPED, choice))).write(folder)
+    make_plan(LockFiles(folder / "imgbuild.lock").look_up(select(SHIPPED, choice))).write(folder)
 
 
 def buildkit_check(folder):

@@ -22,8 +22,8 @@ from imgbuild.engine.containers import copy_in, execute, running
 from imgbuild.lock.uv import index_url
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-from imgbuild.settings import Site
-from imgbuild.smoke.probes import megatron_grpo, primus_pretrain, torchtune_lora
+from imgbuild.network.site import Site
+from probes import megatron_grpo, primus_pretrain, torchtune_lora
 from support.cli import REPOSITORY
 
 pytestmark = pytest.mark.extended

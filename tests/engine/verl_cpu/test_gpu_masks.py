@@ -13,7 +13,7 @@ from imgbuild.host.launch import plan_launch
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.smoke.job import PROBE_FILES, WORK_FOLDER
-from imgbuild.smoke.probes.verdict import MARKER
+from probes.verdict import MARKER
 from support.hosts import stand_in_host
 
 pytestmark = pytest.mark.extended

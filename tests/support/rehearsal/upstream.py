@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from imgbuild.lock.uv import index_url
 from imgbuild.matrix.selection import specifier
-from imgbuild.settings import Site
+from imgbuild.network.site import Site
 from support.cli import imgbuild
 from support.packages import Index, wheel
 from support.rehearsal.apt import Signer, write_repository

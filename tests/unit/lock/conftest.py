@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from imgbuild.lock import downloads, git, locking
+from imgbuild.lock import downloads, git, locker
 from imgbuild.lock.format import ImageEntry
 from support.matrices import in_process
 from support.packages import Index
@@ -38,7 +38,7 @@ def run(project, index, monkeypatch):
     def stand_in(want, *_, **__):
         return ImageEntry(kind="image", request=want.request, pin=want.reference, digest=f"sha256:{'0' * 64}")
 
-    monkeypatch.setattr(locking, "resolve_image", stand_in)
+    monkeypatch.setattr(locker, "resolve_image", stand_in)
     monkeypatch.setenv("IMGBUILD_INDEX_URL", index.url)
     index.satisfy(["packaging", "setuptools", "uv>=0.9.8", "wheel"])
 

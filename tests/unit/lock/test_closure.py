@@ -5,8 +5,8 @@ import pytest
 from imgbuild.errors import FailedError
 from imgbuild.lock.closure import resolve_closure
 from imgbuild.lock.format import Metadata
-from imgbuild.lock.wants import ClosureWant
-from imgbuild.settings import Site
+from imgbuild.lock.requests import ClosureWant
+from imgbuild.network.site import Site
 from support.packages import Index
 
 ROCM_TORCH = {"torch": Metadata(version="2.9.1.dev1+rocm7.0.2", requires=("sympy",))}

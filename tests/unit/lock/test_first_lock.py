@@ -3,7 +3,7 @@
 import pytest
 
 from imgbuild.files import DOCKERFILES
-from imgbuild.lock import locking
+from imgbuild.lock import locker
 from imgbuild.lock.format import ImageEntry, read_lock
 from support.matrices import in_process
 
@@ -31,7 +31,7 @@ def base_holds(run, project, monkeypatch):
         found = {"pin": want.reference, "digest": f"sha256:{'0' * 64}", "holds": holds[want.reference]}
         return ImageEntry(kind="image", request=want.request, **found)
 
-    monkeypatch.setattr(locking, "resolve_image", stand_in)
+    monkeypatch.setattr(locker, "resolve_image", stand_in)
     project.toolchain["prebuilt"] = True
     return holds
 

@@ -5,8 +5,8 @@ import pytest
 from imgbuild.errors import UsageError
 from imgbuild.lock.git import resolve_git
 from imgbuild.lock.metadata import version_after_tag
-from imgbuild.lock.wants import GitWant, Reading
-from imgbuild.settings import Site
+from imgbuild.lock.requests import GitWant, Reading
+from imgbuild.network.site import Site
 
 
 def resolved(repository, pin, **more):

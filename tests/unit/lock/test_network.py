@@ -11,13 +11,13 @@ from unittest.mock import patch
 
 import pytest
 
-from imgbuild.build.secrets import step_environment
 from imgbuild.errors import HostError, ImgbuildError
 from imgbuild.files import DOCKERFILES
 from imgbuild.lock.downloads import resolve_file
 from imgbuild.lock.git import resolve_git
-from imgbuild.lock.wants import GitWant, IndexWant, UrlWant
-from imgbuild.settings import Site
+from imgbuild.lock.requests import GitWant, IndexWant, UrlWant
+from imgbuild.network.site import Site
+from imgbuild.pipeline.secrets import step_environment
 from support.packages import wheel
 from support.repositories import write_files
 from support.web import CUT, DROP

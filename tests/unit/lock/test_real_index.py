@@ -10,12 +10,12 @@ from packaging.version import Version
 from imgbuild.lock.closure import resolve_closure
 from imgbuild.lock.downloads import resolve_file
 from imgbuild.lock.format import FileEntry, Metadata
+from imgbuild.lock.requests import IndexWant, held_slot, reading_of
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.uv import resolver
-from imgbuild.lock.wants import IndexWant, held_slot, reading_of
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-from imgbuild.settings import load_site
+from imgbuild.network.site import load_site
 
 pytestmark = pytest.mark.extended
 

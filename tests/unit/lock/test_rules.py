@@ -5,8 +5,8 @@ import json
 import pytest
 
 from imgbuild.cli.options import site_of
-from imgbuild.documents.reading import read_yaml
-from imgbuild.files import DOCKERFILES
+from imgbuild.documents.yaml_tree import read_yaml
+from imgbuild.files import DATA
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.rules import check_rules
 from imgbuild.matrix.selection import Choice, select
@@ -68,7 +68,7 @@ def test_the_shipped_stacks_break_no_rule(stack):
 
 
 def test_every_rule_is_seen_to_fail():
-    assert {case[0] for case in BROKEN} == read_yaml(DOCKERFILES / "rules.yaml")["rules"].keys()
+    assert {case[0] for case in BROKEN} == read_yaml(DATA / "rules.yaml")["rules"].keys()
 
 
 @pytest.mark.parametrize(("rule", "flags", "keys", "status", "words"), BROKEN)

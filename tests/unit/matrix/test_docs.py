@@ -9,8 +9,8 @@ import click
 import pytest
 
 from imgbuild.cli.main import cli
-from imgbuild.documents import reading
-from imgbuild.documents.validating import Model
+from imgbuild.documents import yaml_tree
+from imgbuild.documents.models import Model
 from imgbuild.lock.format import MAX_LOCK_BYTES
 from imgbuild.matrix import component, schema
 from imgbuild.matrix.definitions import MAX_EXTENDS
@@ -49,7 +49,7 @@ def command_lines():
 
 @pytest.mark.parametrize("example", list(yaml_examples()))
 def test_a_yaml_example_can_be_planned(example):
-    tree = reading.read_yaml(write(example))
+    tree = yaml_tree.read_yaml(write(example))
     assert tree
     if not tree.keys() & {"stacks", "components", "toolchains"}:
         return  # not a matrix
@@ -106,12 +106,12 @@ def test_the_reference_names_every_field():
 
 
 def test_the_sweeps_use_every_field():
-    assert not FIELDS - {path[-1] for path in paths(reading.read_yaml(EVERY_FIELD))}
+    assert not FIELDS - {path[-1] for path in paths(yaml_tree.read_yaml(EVERY_FIELD))}
 
 
 def test_the_reference_states_the_limits():
-    sizes = [f"{size // 2**20} MiB" for size in (reading.MAX_BYTES, MAX_LOCK_BYTES)]
-    counts = [reading.MAX_DEPTH, reading.MAX_VALUES, reading.MAX_CHARACTERS, MAX_WORD, MAX_EXTENDS]
+    sizes = [f"{size // 2**20} MiB" for size in (yaml_tree.MAX_BYTES, MAX_LOCK_BYTES)]
+    counts = [yaml_tree.MAX_DEPTH, yaml_tree.MAX_VALUES, yaml_tree.MAX_CHARACTERS, MAX_WORD, MAX_EXTENDS]
     limits = PAGES["matrix.md"].partition("## Limits")[2].partition("\n## ")[0]
     assert not [
         figure for figure in (*sizes, *(f"{count:,}" for count in counts)) if not re.search(rf" {figure}\b", limits)

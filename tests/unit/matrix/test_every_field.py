@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import UsageError
 from support.matrices import AWKWARD, EVERY_FIELD, as_read, in_process, paths, plan_of, refusal, replaced, value_at
 

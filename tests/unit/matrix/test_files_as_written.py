@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.documents.reading import MAX_BYTES, MAX_DEPTH
+from imgbuild.documents.yaml_tree import MAX_BYTES, MAX_DEPTH
 from imgbuild.matrix.definitions import MAX_EXTENDS
 from support.matrices import keys, planned, refusal, write
 

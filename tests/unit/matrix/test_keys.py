@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.lock.format import Submodule
 from imgbuild.plan.plan import make_plan
 from support.matrices import (

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from imgbuild.credentials import holds_credentials, without_credentials
-from imgbuild.settings import Site, load_site
+from imgbuild.network.site import Site, load_site
 from support.matrices import in_process, refusal, write
 
 WITH_PASSWORD = "https://me:hunter2@example.invalid/a"

@@ -3,11 +3,13 @@ from math import inf, nan
 
 import pytest
 
-from imgbuild.smoke.probes import accuracy, all_reduce, device_arch, megatron_step, vllm_generate
-from imgbuild.smoke.probes.megatron_step import Step
+from probes import accuracy, all_reduce, device_arch, megatron_step, vllm_generate
+from probes.megatron_step import Step
 
 TOKENS = list(range(vllm_generate.NEW_TOKENS))
-GENERATION = vllm_generate.Record(TOKENS, logprob_gap=0.02, freed_mib=[4250, 4250], tokens_after_waking=[TOKENS] * 2)
+GENERATION = vllm_generate.Generation(
+    TOKENS, logprob_gap=0.02, freed_mib=[4250, 4250], tokens_after_waking=[TOKENS] * 2
+)
 
 
 def faults(verdict):

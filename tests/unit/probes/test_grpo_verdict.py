@@ -3,11 +3,11 @@ from math import inf, nan
 
 import pytest
 
-from imgbuild.smoke.probes import letter_task
-from imgbuild.smoke.probes.grpo_record import Record
-from imgbuild.smoke.probes.grpo_reference import judge
+from probes import letter_task
+from probes.grpo_record import TrainingRecord
+from probes.grpo_reference import judge
 
-SOUND = Record(
+SOUND = TrainingRecord(
     "cpu", [0.0, -0.1], [1.5, 0.0], logprob_gap=1e-6, weight_change=0.02, held_out_before=0.1, held_out_after=0.8
 )
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from imgbuild.matrix.definitions import shipped_components
-from imgbuild.smoke.probes import inventory
+from probes import inventory
 from support.repositories import write_files
 
 UP_TO_0_21 = ["_C", "_moe_C", "_rocm_C"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from imgbuild.smoke.probes import machine, megatron_grpo, primus_pretrain
+from probes import machine, megatron_grpo, primus_pretrain
 from support.hosts import write
 
 PRIMUS_CONFIG = """

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from imgbuild.smoke.probes import (
+from probes import (
     letter_task,
     machine,
     megatron_grpo,
@@ -15,7 +15,7 @@ from imgbuild.smoke.probes import (
     primus_pretrain,
     torchtune_lora,
 )
-from imgbuild.smoke.probes.training import Log, Trainer, judge, train
+from probes.training import Log, Trainer, judge, train
 
 FORMATS = {
     "grpo": (

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from imgbuild.smoke.probes.verdict import MARKER, Verdict, decide, report
+from probes.verdict import MARKER, Verdict, decide, report
 
 
 def reported(probe, capsys):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.smoke.probes import letter_task, verl_job
-from imgbuild.smoke.probes.memory_watch import FloorWatch, used_host_mib
-from imgbuild.smoke.probes.verl_grpo import CORRELATION, GRADIENT, LOSS, Record, follow, judge
-from imgbuild.smoke.probes.verl_job import STEPS
+from probes import letter_task, verl_job
+from probes.memory_watch import FloorWatch, used_host_mib
+from probes.verl_grpo import CORRELATION, GRADIENT, LOSS, TrainerLog, follow, judge
+from probes.verl_job import STEPS
 
 STEP = {LOSS: -0.01, GRADIENT: 1.5, CORRELATION: 0.999}
 LEVEL = [5000] * STEPS
@@ -48,7 +48,7 @@ def test_there_is_a_full_batch_for_every_step_and_verl_can_score_it(tmp_path):
     ],
 )
 def test_a_leak_is_told_from_noise(floors, status):
-    verdict = judge(Record(steps=[STEP] * STEPS, floors_mib=floors))
+    verdict = judge(TrainerLog(steps=[STEP] * STEPS, floors_mib=floors))
     assert (verdict.status, "GPU memory leaks" in verdict.detail) == (status, status == "fail")
 
 
@@ -65,7 +65,7 @@ def test_a_leak_is_told_from_noise(floors, status):
     ],
 )
 def test_wrong_training_fails(steps, fault):
-    verdict = judge(Record(steps=steps, floors_mib=LEVEL))
+    verdict = judge(TrainerLog(steps=steps, floors_mib=LEVEL))
     assert (verdict.status, verdict.detail.split(" (")[0]) == ("fail", fault)
 
 

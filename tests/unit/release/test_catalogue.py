@@ -3,7 +3,7 @@ import pytest
 from imgbuild.errors import UsageError
 from imgbuild.references import checked_tag
 from imgbuild.release.catalogue import find_released, released_images
-from imgbuild.release.pulling import choose
+from imgbuild.release.pull import choose
 from support.cli import imgbuild
 
 NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent"}

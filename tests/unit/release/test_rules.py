@@ -4,18 +4,18 @@ import json
 
 import pytest
 
+from imgbuild.ci.branches import followed_pins
+from imgbuild.ci.run import ArtefactJob, CellJob, Run, RunPlan
+from imgbuild.ci.summary import markdown, results_of
 from imgbuild.errors import UsageError
 from imgbuild.manifest import Manifest
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
+from imgbuild.network.site import Site
 from imgbuild.release.changes import compare_link
-from imgbuild.release.ci.following import followed_pins
-from imgbuild.release.ci.run import ArtefactJob, CellJob, Run, RunPlan
-from imgbuild.release.ci.summary import markdown, results_of
 from imgbuild.release.naming import is_immutable, release_tag
-from imgbuild.release.promoting import moving_tag
+from imgbuild.release.promote import moving_tag
 from imgbuild.release.records import Results
-from imgbuild.settings import Site
 from support.repositories import Repository
 
 

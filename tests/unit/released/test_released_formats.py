@@ -2,8 +2,8 @@
 
 import json
 
+from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import read_lock, section_as_json
-from imgbuild.lock.locks import Locks
 from imgbuild.manifest import parse_manifest
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
@@ -31,7 +31,7 @@ def test_the_lock_loads_whole():
 
 
 def test_the_lock_still_pins_the_matrixs_sources():
-    resolution = Locks(SAMPLES / "imgbuild.lock").look_up(cell())
+    resolution = LockFiles(SAMPLES / "imgbuild.lock").look_up(cell())
     assert resolution.entries.keys() >= {"base", "rollout", "ready", "rollout/build-requirements", "image/python"}
 
 

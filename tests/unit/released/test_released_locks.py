@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.build import preflight
-from imgbuild.documents.reading import read_yaml
+from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.files import DOCKERFILES
-from imgbuild.lock import locking
+from imgbuild.lock import locker
 from imgbuild.lock.earlier import select_as_locked
+from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import read_lock
-from imgbuild.lock.locks import Locks
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, read_stack, select
+from imgbuild.pipeline import preflight
 from support import released
 from support.cli import REPOSITORY
 from support.matrices import in_process, stand_in_entry
@@ -44,7 +44,7 @@ def keep_only(label):
 
 def as_locked(choice):
     definitions = Definitions()
-    locks = Locks(definitions.lock_path)
+    locks = LockFiles(definitions.lock_path)
     return locks.look_up(select_as_locked(definitions, choice, locks))
 
 
@@ -108,8 +108,8 @@ def test_locking_again_resolves_only_what_is_new_and_offers_every_version_to_kee
         return stand_in_entry("", want, None)
 
     for name in ("resolve_git", "resolve_file", "resolve_image"):
-        monkeypatch.setattr(locking, name, source)
-    monkeypatch.setattr(locking, "resolve_closure", closure)
+        monkeypatch.setattr(locker, name, source)
+    monkeypatch.setattr(locker, "resolve_closure", closure)
     monkeypatch.setattr(preflight, "hosts_for_locking", lambda _: [])
     in_process("lock", stack, "--toolchain", toolchain, "--arch", "gfx950")
 

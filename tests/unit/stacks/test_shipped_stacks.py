@@ -42,7 +42,7 @@ def test_every_cell_passes_the_rules_and_has_the_checks_that_it_requires(stack):
         assert [check for check in check_rules(cell, versions={}) if check.status in ("fail", "warn")] == []
         probes = cell.probes
         assert set(cell.stack.required_checks) <= probes.keys() | HARNESS_CHECKS
-        assert all(importlib.util.find_spec(f"imgbuild.smoke.probes.{probe.module}") for probe in probes.values())
+        assert all(importlib.util.find_spec(f"probes.{probe.module}") for probe in probes.values())
 
 
 def test_vime_shares_with_verl_what_toolchain_and_pin_allow():

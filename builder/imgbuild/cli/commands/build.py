@@ -7,9 +7,9 @@ from imgbuild.cli import options, output
 from imgbuild.errors import FailedError, ImgbuildError, UsageError
 
 if TYPE_CHECKING:
-    from imgbuild.build.pipeline import BuildOptions, Outcome, Pipeline
-    from imgbuild.build.schedule import Result
     from imgbuild.matrix.cell import Cell
+    from imgbuild.pipeline.build import BuildOptions, Outcome, Pipeline
+    from imgbuild.pipeline.scheduler import Result
 
 
 @click.command("build")
@@ -33,13 +33,13 @@ if TYPE_CHECKING:
 @output.json_option
 def command(**given: Any) -> None:
     """Check, lock, build, audit, smoke-test and tag an image."""
-    from imgbuild.build.pipeline import Pipeline
     from imgbuild.cli.progress import watching
-    from imgbuild.lock.locks import Locks
+    from imgbuild.lock.files import LockFiles
+    from imgbuild.pipeline.build import Pipeline
 
     definitions = options.definitions_of(given)
     cells, site, wishes = options.cells_of(given, definitions), options.site_of(given), _build_options(given)
-    locks = Locks(definitions.lock_path)
+    locks = LockFiles(definitions.lock_path)
     reports: list[dict[str, Any]] = []
     output.document |= {"cells": reports} if given["every"] else {}
     failed = []
@@ -64,8 +64,8 @@ def command(**given: Any) -> None:
 
 
 def _build_options(given: options.Options) -> "BuildOptions":
-    from imgbuild.build.pipeline import BuildOptions
     from imgbuild.matrix.values import normal_name
+    from imgbuild.pipeline.build import BuildOptions
     from imgbuild.references import checked_tag
     from imgbuild.smoke.session import SmokeOptions
 

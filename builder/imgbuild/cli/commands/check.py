@@ -15,17 +15,17 @@ from imgbuild.cli import options, output
 @output.json_option
 def command(**given: Any) -> None:
     """Refuse a combination that cannot work."""
-    from imgbuild.lock.locks import Locks
+    from imgbuild.lock.files import LockFiles
     from imgbuild.matrix.rules import check_rules
 
     definitions = options.definitions_of(given)
-    locks = Locks(definitions.lock_path)
+    locks = LockFiles(definitions.lock_path)
     checks = []
     for cell in options.cells_of(given, definitions):
         resolution = locks.look_up(cell)
         online = []
         if given["online"]:
-            from imgbuild.build.online import check_online
+            from imgbuild.pipeline.online import check_online
 
             online = check_online(resolution, options.site_of(given))
         found = check_rules(cell, versions=resolution.versions(), waive=given["waive"]) + online

@@ -31,10 +31,10 @@ def command() -> None:
 @output.json_option
 def plan(folder: Path, images: str, channel: str, follow: bool, stacks: str, gpu_runners: str, **given: Any) -> None:
     """Write the run's plan and its own lock."""
+    from imgbuild.ci.planner import Planner
     from imgbuild.cli.progress import Progress
     from imgbuild.matrix.values import normal_name
     from imgbuild.references import checked_tag
-    from imgbuild.release.ci.planning import Planner
 
     definitions, site = options.definitions_of(given), options.site_of(given)
     checked_tag(f"{images}:{channel}", place="--images and --channel")
@@ -57,7 +57,7 @@ def jobs(folder: Path, stage: str) -> None:
     The stages are toolchains, tools, components, images, smoke and promote. A job is left out if one that it needs has
     failed.
     """
-    from imgbuild.release.ci.run import ARTEFACT_STAGES, CELL_STAGES, Run
+    from imgbuild.ci.run import ARTEFACT_STAGES, CELL_STAGES, Run
 
     if stage not in (stages := (*ARTEFACT_STAGES, *CELL_STAGES)):
         raise unknown("stage", stage, stages)
@@ -69,8 +69,8 @@ def jobs(folder: Path, stage: str) -> None:
 @output.json_option
 def summary(folder: Path) -> None:
     """Print the run's results as Markdown. Fails if a cell has failed."""
-    from imgbuild.release.ci.run import Run
-    from imgbuild.release.ci.summary import markdown, results_of
+    from imgbuild.ci.run import Run
+    from imgbuild.ci.summary import markdown, results_of
 
     run = Run(folder)
     results = results_of(run)

@@ -17,7 +17,7 @@ def command(log: str | None) -> None:
     LOG is plain text or gzip; without it, or with -, standard input is read. The exit code is 0 whether or not a
     cause is found.
     """
-    from imgbuild.host.explain import explain_file, explain_stream
+    from imgbuild.explain.logs import explain_file, explain_stream
 
     if log is None and sys.stdin.isatty():
         raise click.UsageError("name a log, or pipe one in")

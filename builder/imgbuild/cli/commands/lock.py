@@ -21,17 +21,17 @@ from imgbuild.errors import unknown
 @output.json_option
 def command(**given: Any) -> None:
     """Resolve pins to commits, checksums and digests."""
-    from imgbuild.build import preflight
+    from imgbuild.lock.files import LockFiles
     from imgbuild.lock.format import ClosureEntry, section_as_json
-    from imgbuild.lock.locking import EVERYTHING, Locker
-    from imgbuild.lock.locks import Locks
+    from imgbuild.lock.locker import EVERYTHING, Locker
     from imgbuild.matrix.values import normal_name
+    from imgbuild.pipeline import preflight
 
     definitions, site = options.definitions_of(given), options.site_of(given)
     cells = options.cells_of(given, definitions)
     if given["pins"]:
         output.warn("--set leaves the lock as it is; edit the matrix to keep a pin")
-    locks = Locks(definitions.lock_path)
+    locks = LockFiles(definitions.lock_path)
     update = {normal_name(name) for name in given["update"]}
     known = {EVERYTHING}
     for cell in cells:

@@ -13,13 +13,13 @@ from imgbuild.cli import options, output
 @output.json_option
 def command(**given: Any) -> None:
     """Say what would be built or reused, and why."""
-    from imgbuild.build.decisions import decide
-    from imgbuild.lock.locks import Locks
+    from imgbuild.lock.files import LockFiles
     from imgbuild.matrix.values import normal_name
+    from imgbuild.pipeline.decisions import decide
     from imgbuild.plan.plan import make_plan
 
     definitions, site = options.definitions_of(given), options.site_of(given)
-    locks = Locks(definitions.lock_path)
+    locks = LockFiles(definitions.lock_path)
     reports = []
     for cell in options.cells_as_locked(given, definitions):
         plan = make_plan(locks.look_up(cell))

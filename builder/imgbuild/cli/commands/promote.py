@@ -12,7 +12,7 @@ def command(image: str, written: str, override: str | None) -> None:
     """Move a tag to a pushed image that has passed its tests."""
     from imgbuild.references import checked_reference
     from imgbuild.release.evidence import require_published
-    from imgbuild.release.promoting import moving_tag, promote, weigh_evidence
+    from imgbuild.release.promote import moving_tag, promote, weigh_evidence
 
     tag = moving_tag(written, checked_reference(image, place="IMAGE"))
     published = require_published(image, options.site_of({}))

@@ -12,8 +12,8 @@ from imgbuild.cli import options, output
 @output.json_option
 def command(dry_run: bool, **given: Any) -> None:
     """Remove the engine's artefacts that no stack of the matrix uses."""
-    from imgbuild.build.pruning import unused_artefacts
     from imgbuild.engine import store
+    from imgbuild.pipeline.unused import unused_artefacts
 
     unused = [stored.reference for stored in unused_artefacts(options.definitions_of(given))]
     removed = unused if dry_run else [reference for reference in unused if store.remove(reference)]

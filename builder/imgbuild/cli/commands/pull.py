@@ -18,7 +18,7 @@ def command(name: str, **given: Any) -> None:
     NAME is one that `imgbuild list` shows, its part before the colon for the newest, or an image in a registry.
     """
     from imgbuild.cli.transfers import showing_layers
-    from imgbuild.release.pulling import choose, pull_image
+    from imgbuild.release.pull import choose, pull_image
 
     wanted = choose(name, parse_archs(given["archs"]) if given["archs"] else ())
     site = options.site_of(given)

@@ -23,7 +23,7 @@ def command(image: str, repository: str, smoke_reports: tuple[Path, ...], labels
     from imgbuild.checks import failures
     from imgbuild.cli.transfers import showing_layers
     from imgbuild.references import checked_tag, split_tag
-    from imgbuild.release.pushing import push_image
+    from imgbuild.release.push import push_image
 
     if split_tag(checked_tag(repository, place="--to"))[1]:
         remedy = "Name the repository alone. `imgbuild promote` adds tags of your own."

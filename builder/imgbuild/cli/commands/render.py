@@ -19,13 +19,13 @@ _OWN_FOLDERS = ("steps", "build-tools", "components", "image")
 @output.json_option
 def command(folder: Path, **given: Any) -> None:
     """Write a Dockerfile and its context that build without imgbuild."""
-    from imgbuild.lock.locks import Locks
+    from imgbuild.lock.files import LockFiles
     from imgbuild.matrix.rules import check_rules
     from imgbuild.plan.plan import make_plan
 
     definitions = options.definitions_of(given)
     [cell] = options.cells_as_locked(given, definitions)
-    resolution = Locks(definitions.lock_path).look_up(cell)
+    resolution = LockFiles(definitions.lock_path).look_up(cell)
     for check in check_rules(cell, versions=resolution.versions()):
         if check.status in ("fail", "warn"):
             output.warn(f"{check.name}: {check.detail}")

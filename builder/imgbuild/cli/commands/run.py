@@ -79,7 +79,7 @@ def command(
     from imgbuild.host.cautions import image_cautions
     from imgbuild.host.launch import plan_launch
     from imgbuild.host.mounts import parse_volume
-    from imgbuild.settings import load_site
+    from imgbuild.network.site import load_site
 
     if shm_size is not None and not re.fullmatch(r"[1-9]\d*[kmg]?b?", shm_size, re.IGNORECASE):
         raise UsageError(f"'{shm_size}' is not a size", place="--shm-size", remedy="Write it as 512m or 32g.")

@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import stand_ins
 import torch
+
 from probes import aiter_kernel, all_reduce, flash_attention, machine, matmul, tiny_model, vllm_generate
 from probes import transformer_engine_linear as linear
 from probes.tiny_model import make

@@ -1,0 +1,133 @@
+"""Tests the image before it is finished, so that a fault which is certain costs no more compiling.
+
+Only a failure counts. The finished image is audited and smoke-tested in full, whatever passed here.
+"""
+
+import os
+from collections.abc import Collection, Set
+from contextlib import suppress
+from pathlib import Path
+
+from imgbuild.audit.forecast import certain_failures, without_builds
+from imgbuild.audit.image import audit_key
+from imgbuild.checks import Check
+from imgbuild.digests import digest
+from imgbuild.engine import store
+from imgbuild.engine.buildx import Builder
+from imgbuild.errors import FailedError, HostError
+from imgbuild.explain.logs import explain_file
+from imgbuild.files import cache_dir, write_atomically
+from imgbuild.host.launch import plan_launch
+from imgbuild.pipeline.imports import ImportFailure, built_needs, importing_in, try_import
+from imgbuild.pipeline.runner import Maker
+from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.preview import foundation_key, planned_manifest, preview, search
+from imgbuild.smoke.session import usable_gpus
+
+
+class EarlyError(FailedError):
+    def __init__(self, checks: list[Check], *, remedy: str) -> None:
+        lines = "\n".join(f"  {check.name}: {line}" for check in checks for line in check.detail.splitlines())
+        names = ", ".join(check.name for check in checks)
+        super().__init__(f"the image would fail {names}, so nothing more is compiled\n{lines}", remedy=remedy)
+        self.checks = checks
+
+
+class EarlyTests:
+    def __init__(self, maker: Maker, local: Builder, fetcher: Builder) -> None:
+        """`fetcher` is the builder that has the sources of what is still to be compiled."""
+        self._maker = maker
+        self._plan = maker.plan
+        self._cell = maker.plan.resolution.cell
+        self._local = local
+        self._fetcher = fetcher
+        self._previews: list[str] = []
+
+    def audit(self, waive: Collection[str]) -> None:
+        """Of the toolchain with the stack's packages and variables."""
+        manifest = without_builds(planned_manifest(self._plan))
+        passed = _marker(audit_key(foundation_key(self._plan), manifest.model_dump_json(), sorted(waive)))
+        if passed.exists():
+            return
+        self._say("auditing all but its components")
+        if failed := certain_failures(self._make(preview(self._plan, (), manifest)), waive):
+            raise EarlyError(failed, remedy=f"To build it anyway: --waive {failed[0].name}")
+        _set(passed)
+        self._say("waiting for its components")
+
+    def imports(self, present: Set[str]) -> None:
+        """Of each component that has not passed yet, and whose needs are among the built ones that are `present`."""
+        due = {
+            name: component.imports
+            for name, component in self._cell.everything.items()
+            if component.imports
+            and built_needs(self._plan.resolution, name) <= present
+            and not self._imports_marker(name).exists()
+        }
+        if not due:
+            return
+        self._say(f"importing {', '.join(due)}")
+        gpus, _ = usable_gpus(self._cell.archs)
+        launch = plan_launch(
+            image=self._make(preview(self._plan, present)),
+            environ=os.environ,
+            launch_env=self._cell.gathered("launch_env"),
+            most_gpus=len(gpus),
+            isolated=True,
+        )
+        with importing_in(launch, len(due)) as container:
+            outcomes = {name: try_import(container, modules) for name, modules in due.items()}
+        broken = []
+        for name, failure in outcomes.items():
+            if failure is None:
+                _set(self._imports_marker(name))
+            elif self._is_certain(failure, self._cell.built.keys() - present):
+                broken.append(failure)
+            else:
+                self._maker.watcher.note(f"{name}: does not import yet, and is tried again later ({failure.detail})")
+        if broken:
+            raise EarlyError([self._report(broken)], remedy="Mend it, or build the image untested: --no-smoke")
+        self._say("waiting for its components")
+
+    def close(self) -> None:
+        """The previews are kept until now, so that the engine unpacks the layers which they share only once."""
+        for tag in self._previews:
+            with suppress(HostError):  # the engine is gone, and the build has said so
+                store.remove(tag)
+
+    def _is_certain(self, failure: ImportFailure, absent: Set[str]) -> bool:
+        """A component may import a sibling without declaring it, so any sign that one could help is enough to wait."""
+        if failure.cut_short or any(failure.points_to(self._cell, sibling) for sibling in absent):
+            return False
+        if not (absent and failure.lacked):
+            return True
+        return self._maker.can_build(search(self._plan, absent, failure.lacked), self._fetcher)
+
+    def _report(self, broken: list[ImportFailure]) -> Check:
+        log = self._maker.logs / "smoke-imports.log"
+        log.write_text("\n".join(failure.output for failure in broken), encoding="utf-8")
+        causes = [f"{finding.cause} {finding.fix}" for finding in explain_file(log)[:1]]
+        details = "; ".join(failure.detail for failure in broken)
+        return Check("imports", "fail", " ".join([f"{details}.", *causes, f"Log: {log}"]))
+
+    def _imports_marker(self, name: str) -> Path:
+        keys = sorted(self._plan.artefacts[need].key for need in built_needs(self._plan.resolution, name))
+        return _marker(digest([foundation_key(self._plan), keys, self._cell.everything[name].imports]))
+
+    def _make(self, stages: Artefact) -> str:
+        self._previews.append(tag := store.new_preview_reference())
+        self._maker.build_preview(stages, self._local, tag)
+        return tag
+
+    def _say(self, state: str) -> None:
+        self._maker.watcher.state(self._plan.image.name, state)
+
+
+def _marker(key: str) -> Path:
+    """Exists once the test with this key has passed."""
+    return cache_dir() / "passed-early" / key
+
+
+def _set(marker: Path) -> None:
+    with suppress(OSError):
+        write_atomically(marker, "")

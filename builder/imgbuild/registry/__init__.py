@@ -1,0 +1,1 @@
+"""An OCI registry's own API, for what the engine cannot do."""

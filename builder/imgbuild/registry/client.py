@@ -1,0 +1,190 @@
+"""A registry's own API, for what the engine cannot do: read or tag an image without its layers, and store documents."""
+
+import hashlib
+import ipaddress
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import requests
+from docker import auth
+from docker.errors import DockerException
+from requests.adapters import Retry
+
+from imgbuild.engine.registry import RegistryError
+from imgbuild.errors import HostError
+from imgbuild.network.site import Site
+from imgbuild.references import full_reference, split_tag
+from imgbuild.registry.certificates import DockerCertificates
+
+OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+
+_MANIFEST_TYPES = (
+    OCI_MANIFEST,
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+)
+_API_HOSTS = {"docker.io": "registry-1.docker.io"}
+_RETRY = Retry(
+    total=2,
+    other=0,
+    backoff_factor=0.5,
+    status_forcelist=(429, 500, 502, 503, 504),
+    raise_on_status=False,
+    respect_retry_after_header=False,  # it may ask for hours
+)
+_SECONDS = 60
+_NO_PROXY = dict.fromkeys(("http", "https", "all"), "")  # what is left out, requests takes from the environment
+
+
+@dataclass(frozen=True)
+class Content:
+    """A manifest or a blob. Its bytes are kept as they are, because they decide its digest."""
+
+    media_type: str
+    data: bytes
+
+    @property
+    def digest(self) -> str:
+        return f"sha256:{hashlib.sha256(self.data).hexdigest()}"
+
+    @property
+    def descriptor(self) -> dict[str, Any]:
+        return {"mediaType": self.media_type, "digest": self.digest, "size": len(self.data)}
+
+    def json(self) -> Any:
+        return json.loads(self.data)
+
+
+class Repository:
+    """Uses the logins of `docker login`. Like Docker, it speaks plain HTTP only on loopback."""
+
+    def __init__(self, reference: str, site: Site) -> None:
+        self.name = split_tag(reference)[0]
+        self._host, _, path = full_reference(self.name).partition("/")
+        self._url = f"https://{_API_HOSTS.get(self._host, self._host)}/v2/{path}/"
+        self._site = site
+        self._authorization: dict[str, str] = {}
+        self._session = requests.Session()
+        self._session.auth = lambda request: request  # or ~/.netrc would replace the Authorization header
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, DockerCertificates(max_retries=_RETRY))
+
+    def manifest(self, version: str) -> Content | None:
+        """By tag or digest. None if there is none."""
+        answer = self._request("GET", f"manifests/{version}", headers={"Accept": ", ".join(_MANIFEST_TYPES)})
+        if answer.status_code == 404:
+            return None
+        found = Content(answer.headers.get("Content-Type", OCI_MANIFEST).partition(";")[0], answer.content)
+        return self._verified(found, version) if ":" in version else found
+
+    def blob(self, descriptor: dict[str, Any]) -> Content:
+        answer = self._request("GET", f"blobs/{descriptor['digest']}")
+        return self._verified(Content(descriptor["mediaType"], answer.content), descriptor["digest"])
+
+    def image_config(self, image: Content) -> dict[str, Any]:
+        """Of the amd64 image, where there are several. Empty for what is no such image."""
+        manifest = image.json()
+        for entry in manifest.get("manifests", ()):
+            if entry.get("platform", {}).get("architecture") == "amd64" and (found := self.manifest(entry["digest"])):
+                return self.image_config(found)
+        return dict(self.blob(manifest["config"]).json()) if "config" in manifest else {}
+
+    def ensure_exists(self) -> None:
+        """Some registries answer 401, not 404, for a repository that nothing has been pushed to."""
+        try:
+            self.manifest("latest")
+        except RegistryError as error:
+            if not error.refused:
+                raise
+            self._request("POST", "blobs/uploads/")
+
+    def put_manifest(self, tag: str, manifest: Content) -> None:
+        self._request("PUT", f"manifests/{tag}", headers={"Content-Type": manifest.media_type}, data=manifest.data)
+
+    def put_blob(self, blob: Content) -> None:
+        if self._request("HEAD", f"blobs/{blob.digest}").status_code == 404:
+            upload = self._request("POST", "blobs/uploads/").headers["Location"]
+            headers = {"Content-Type": "application/octet-stream"}
+            self._request("PUT", upload, headers=headers, params={"digest": blob.digest}, data=blob.data)
+
+    def _verified(self, content: Content, digest: str) -> Content:
+        if content.digest != digest:
+            raise RegistryError("read", self.name, f"its answer for {digest} is missing or damaged")
+        return content
+
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """Only a read may answer 404."""
+        reading = method in ("GET", "HEAD")
+        doing = "read" if reading else "write to"
+        try:
+            answer = self._call_api(method, path, **options)
+            if answer.status_code == 401:
+                self._log_in(answer.headers.get("WWW-Authenticate", ""))
+                answer = self._call_api(method, path, **options)
+        except requests.RequestException as error:
+            raise RegistryError(doing, self.name, self._site.redacted(str(error))) from error
+        if not answer.ok and not (reading and answer.status_code == 404):
+            raise RegistryError(doing, self.name, f"{answer.status_code} {answer.reason} {answer.text[:200].strip()}")
+        return answer
+
+    def _call_api(
+        self, method: str, path: str, *, headers: dict[str, str] | None = None, **options: Any
+    ) -> requests.Response:
+        url = urljoin(self._url, path)
+        # An upload may be sent on to a storage host, which must not see the login.
+        login = self._authorization if urlsplit(url).hostname == urlsplit(self._url).hostname else {}
+        try:
+            return self._send(method, url, headers=login | (headers or {}), **options)
+        except requests.exceptions.SSLError as error:
+            if not (url.startswith("https:") and _is_loopback(url)) or "CERTIFICATE" in str(error):
+                raise
+        self._url = self._url.replace("https:", "http:", 1)
+        return self._send(method, urljoin(self._url, path), headers=login | (headers or {}), **options)
+
+    def _send(self, method: str, url: str, **options: Any) -> requests.Response:
+        return self._session.request(
+            method,
+            url,
+            timeout=_SECONDS,
+            verify=str(self._site.ca_bundle or "") or True,
+            proxies=dict(_NO_PROXY) if _is_loopback(url) else self._site.proxies_for(url),
+            **options,
+        )
+
+    def _log_in(self, challenge: str) -> None:
+        try:
+            stored = auth.load_config().resolve_authconfig(self._host) or {}
+        except DockerException as error:
+            raise HostError(f"cannot read Docker's login for {self._host}: {error}") from error
+        login = {key.lower(): value for key, value in stored.items()}
+        user = (login["username"], login["password"]) if login.get("password") else None
+        fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        if not challenge.lower().startswith("bearer") or "realm" not in fields:
+            self._authorization = dict(requests.Request("GET", self._url, auth=user).prepare().headers)
+            return
+        wanted = {name: fields[name] for name in ("service", "scope") if name in fields}
+        if token := login.get("identitytoken"):
+            grant = {"grant_type": "refresh_token", "refresh_token": token, "client_id": "imgbuild"}
+            answer = self._send("POST", fields["realm"], data=wanted | grant)
+        else:
+            answer = self._send("GET", fields["realm"], params=wanted, auth=user)
+        if answer.ok:
+            granted = answer.json()
+            self._authorization = {"Authorization": f"Bearer {granted.get('token') or granted.get('access_token')}"}
+
+
+def version_of(reference: str) -> str:
+    """Its digest, or else its tag."""
+    return reference.partition("@")[2] or split_tag(reference)[1] or "latest"
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
