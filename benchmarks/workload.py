@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tarfile
 
-from imgbuild.lock.downloads import download, find_on_index
-from imgbuild.lock.requests import IndexWant
+from imgbuild.engine.engine import Engine
 from imgbuild.network.site import Site
+from imgbuild.sources.base import Access
+from imgbuild.sources.index import IndexSource
 from support.cli import REPOSITORY
 from support.repositories import write_files
 from support.services import docker
@@ -61,10 +62,9 @@ RUN --mount=type=secret,id=ca pip install --cert /run/secrets/ca --no-deps -r /r
 
 def kernel_commits(repository, count, scratch):
     """Commits `count` forward kernels of head size 128 in bf16, then two changes. Returns the commits by name."""
-    url, _ = find_on_index(
-        IndexWant(package="flash-attn", specifier="==2.8.3", python="3.12", sdist=True), Site(), place=""
-    )
-    download(url, scratch / "sdist", Site(), place="")
+    access = Access(Site(), Engine())
+    url, _ = IndexSource(package="flash-attn", specifier="==2.8.3", python="3.12", sdist=True).find(access, place="")
+    access.session.download(url, scratch / "sdist", place="")
     with tarfile.open(scratch / "sdist") as sdist:
         sdist.extractall(scratch, filter="data")
     ck = scratch / "flash_attn-2.8.3/csrc/composable_kernel"

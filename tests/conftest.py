@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.engine.client import connect
-from imgbuild.errors import HostError
 from support.projects import Project
 from support.web import serving
 
@@ -19,14 +17,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent / "engine" in item.path.parents:
             item.add_marker("engine")
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("engine"):
-        try:
-            connect()
-        except HostError as error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture(scope="session", autouse=True)

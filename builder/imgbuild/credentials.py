@@ -4,7 +4,7 @@ import re
 
 _CREDENTIALS = re.compile(
     r"""
-      (?<=://) (?!git@) [^/\s'"]{1,512} (?=@)                          # TOKEN@ or USER:PASSWORD@
+      (?<=://) (?!git@) [^/\s'"]+ (?=@)                                # TOKEN@ or USER:PASSWORD@
     | (?<=://) [^/\s:\[]{1,128} : (?!\d+/|\$\{) \S{1,512} (?=@)        # a password with a slash or a quote in it
     | (?<![^\s'"=]) [\w.-]{1,128} : (?!//) [^\s@]{1,512} (?=@(?!sha256:)[\w.:-]+/)  # USER:PASSWORD@REGISTRY/IMAGE
     | (?<=[?&]) [\w-]{0,32} (?:token|password|secret|signature) = [^\s&'"]+         # a signed link

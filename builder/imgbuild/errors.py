@@ -1,7 +1,7 @@
 """The errors that end a command. Each kind has its own exit code."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from imgbuild.credentials import without_credentials
 
@@ -38,6 +38,17 @@ class HostError(ImgbuildError):
 
     exit_code = 3
 
+    def __init__(self, cause: str, *, place: str = "", remedy: str = "", transient: bool = False) -> None:
+        super().__init__(cause, place=place, remedy=remedy)
+        self.transient = transient  # another attempt may succeed
+
+
+def raise_together(errors: Sequence[HostError]) -> None:
+    """As one error, so that the user learns at once of all that the host lacks."""
+    if errors:
+        *others, last = errors
+        raise HostError("\n".join([*map(str, others), last.cause]), remedy=last.remedy)
+
 
 def unknown(kind: str, name: str, valid: Iterable[str], *, place: str = "") -> UsageError:
     """The error for a name that is not among the valid ones, with the nearest of them."""
@@ -46,3 +57,8 @@ def unknown(kind: str, name: str, valid: Iterable[str], *, place: str = "") -> U
     suggestion = f"Did you mean '{nearest[0]}'? " if nearest else ""
     shown = ", ".join(choices[:40]) + (", ..." if len(choices) > 40 else "")
     return UsageError(f"unknown {kind} '{name}'", place=place, remedy=f"{suggestion}Choose from: {shown}.")
+
+
+def require_known(kind: str, names: Iterable[str], valid: Collection[str], *, place: str) -> None:
+    if strangers := sorted(set(names) - set(valid)):
+        raise unknown(kind, strangers[0], valid, place=place)

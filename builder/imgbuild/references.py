@@ -29,6 +29,11 @@ def split_tag(reference: str) -> tuple[str, str | None]:
     return (repository, tag) if colon and "/" not in tag else (name, None)
 
 
+def version_of(reference: str) -> str:
+    """Its digest, or else its tag."""
+    return reference.partition("@")[2] or split_tag(reference)[1] or "latest"
+
+
 def with_digest(reference: str, digest: str) -> str:
     return f"{reference.partition('@')[0]}@{digest}"
 

@@ -10,6 +10,7 @@ import zipfile
 from email.parser import HeaderParser
 from pathlib import Path
 
+import log
 from common import BUILD_TOOLS, mirrored, run
 
 FIXED_TIME = 1_700_000_000
@@ -74,7 +75,7 @@ def finish_layer(stage: Path) -> None:
     Path(f"{stage}{sys.prefix}/.lock").unlink(missing_ok=True)
     for folder, _, _ in os.walk(stage):
         if (final := Path("/", os.path.relpath(folder, stage))).is_symlink():
-            sys.exit(f"the layer has a folder at {final}, and would replace the image's link there")
+            log.fail(f"the layer has a folder at {final}, and would replace the image's link there")
     set_fixed_times(stage)
     # Some packages ship files that do not compile, such as templates. They are no reason to fail.
     compile_all = [sys.executable, "-W", "ignore", "-m", "compileall", "-qq", "-j0", "-s", str(stage), "-p", "/"]

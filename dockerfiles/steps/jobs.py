@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import log
+
 GIB = 2**30
 
 
@@ -42,3 +44,17 @@ def budget(asked: int | None, cores: int, memory: int, gib_per_job: float) -> tu
         (max(1, int(memory / GIB / gib_per_job)), f"{memory / GIB:.1f} GiB of memory at {gib_per_job:g} GiB a job"),
     ]
     return min(limits, key=lambda limit: limit[0])
+
+
+def count(gib_per_job: float) -> int:
+    """imgbuild passes what was asked for, and the builder's limits that a build step cannot see."""
+    asked = int(os.environ.get("IMGBUILD_MAX_JOBS") or 0)
+    jobs, reason = budget(
+        asked, _limited("IMGBUILD_CORES", cores()), _limited("IMGBUILD_MEMORY", memory()), gib_per_job
+    )
+    log.report(jobs=jobs, reason=reason)
+    return jobs
+
+
+def _limited(variable: str, visible: int) -> int:
+    return min(visible, int(os.environ.get(variable) or visible))

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import log
 from tree import SOURCE, TREE
 
 
@@ -11,7 +12,7 @@ def main() -> None:
     path, place = sys.argv[1:]
     source, target = SOURCE / path, Path(f"{TREE}{place}")
     if not source.exists():
-        print(f"not kept: this source has no {path}")
+        log.say(f"not kept: this source has no {path}")
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
@@ -19,7 +20,7 @@ def main() -> None:
         shutil.copytree(source, target, symlinks=True, ignore=unwanted, dirs_exist_ok=True)
     else:
         shutil.copy(source, target)
-    print(f"kept: {path} as {place}")
+    log.say(f"kept: {path} as {place}")
 
 
 if __name__ == "__main__":

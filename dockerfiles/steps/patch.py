@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import log
 from fetch import fetch_commit
 
 
@@ -47,8 +48,8 @@ def main() -> None:
     for patch in json.loads(series.read_text()):
         name, problem = apply(patch, series, source, source.parent / "inputs")
         if problem and not patch.get("optional"):
-            sys.exit(f"patch does not apply: {name}: {problem}")
-        print(f"skipped an optional patch: {name}: {problem}" if problem else f"patched: {name}")
+            log.fail(f"patch does not apply: {name}: {problem}")
+        log.say(f"skipped an optional patch: {name}: {problem}" if problem else f"patched: {name}")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import argparse
 import re
-import sys
 from pathlib import Path
+
+import log
 
 # Code for a family of archs, and the compiler's own files, serve any arch. So do MIOpen's heuristic models:
 # it loads gfx908's for a GPU that has none of its own.
@@ -24,12 +25,12 @@ def main() -> None:
     freed = 0
     for folder in args.folders:
         if not folder.is_dir():
-            sys.exit(f"the toolchain has no folder {folder}. Correct its `kernel_folders`.")
+            log.fail(f"the toolchain has no folder {folder}. Correct its `kernel_folders`.")
         for path in list(folder.rglob("*")):
             if not path.is_dir() and is_for_other_arch(str(path.relative_to(folder)), args.archs):
                 freed += path.lstat().st_size
                 path.unlink()
-    print(f"removed {freed / 1e6:.0f} MB of kernels for other archs")
+    log.say(f"removed {freed / 1e6:.0f} MB of kernels for other archs")
 
 
 if __name__ == "__main__":

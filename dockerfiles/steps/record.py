@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import log
 from common import BUILD_TOOLS, output_of
 from install import set_fixed_times, wheel_headers
 
@@ -81,7 +82,7 @@ def main() -> None:
     if manifest["locked"]:
         problems += unmet_requirements(manifest, wheels, json.loads(Path("/record/exemptions.json").read_text()))
     if problems:
-        sys.exit("\n".join(f"error: {problem}" for problem in problems))
+        log.fail("\n".join(f"error: {problem}" for problem in problems))
 
     listing = output_of("dpkg-query", "--admindir=/dpkg", "--show", "--showformat=${Package} ${Version}\n")
     manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())

@@ -1,10 +1,29 @@
+import os
 import uuid
 
 import pytest
 
+from imgbuild.engine.engine import Engine
 from support import services
 from support.cli import imgbuild
 from support.projects import Project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def engine():
+    """The engine that `docker` would use, or else a private one that is stopped again afterwards."""
+    was_running = services.engine_script("running").returncode == 0
+    started = services.engine_script("start")
+    try:
+        if started.returncode:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no engine: {started.stderr}")
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in services.exported(started.stdout).items():
+                patch.setenv(name, value)
+            yield Engine()
+    finally:
+        if not was_running:
+            services.engine_script("stop")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,7 +54,7 @@ def small_toolchain(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def registry():
+def registry(engine):
     with services.registry() as address:
         yield address
 

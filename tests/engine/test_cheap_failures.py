@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from imgbuild.engine import capacity
-from imgbuild.engine.store import new_preview_reference
+from imgbuild.engine.artefacts import new_preview_reference
 from imgbuild.host.gpus import find_gpus
 from imgbuild.pipeline import build
 from imgbuild.smoke import session
@@ -113,9 +113,9 @@ def test_too_little_disk(project, slow, store, old_engine):
         old_engine.resize_disk("6g")
 
 
-def test_the_disk_of_an_engine_on_another_machine_is_measured(monkeypatch):
+def test_the_disk_of_an_engine_on_another_machine_is_measured(engine, monkeypatch):
     monkeypatch.setattr(capacity.socket, "gethostname", lambda: "not the engine's")
-    assert capacity.engine_capacity().free_bytes > 0
+    assert capacity.engine_capacity(engine).free_bytes > 0
 
 
 def test_a_broken_import_stops_the_first_compile(project, slow, tag):

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from imgbuild.engine.store import local_reference
+from imgbuild.engine.artefacts import local_reference
 from support.cli import imgbuild
 from support.rehearsal.apt import Deb, Signer, write_repository
 from support.repositories import write_files

@@ -14,16 +14,18 @@ from pydantic import TypeAdapter
 from imgbuild.cli import main, output
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.lock.files import LockFiles
-from imgbuild.lock.format import Entry
-from imgbuild.lock.requests import ClosureWant, GitWant, ImageWant
+from imgbuild.lock.format import AnyEntry
 from imgbuild.lock.resolution import Resolution, name_of
 from imgbuild.matrix import definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.plan.plan import make_plan
+from imgbuild.sources.git import GitSource
+from imgbuild.sources.image import ImageSource
+from imgbuild.sources.python import PythonPackages
 from support.cli import REPOSITORY, Run
 
 EVERY_FIELD = REPOSITORY / "tests/unit/matrix/every-field/matrix.yaml"
-_ENTRY = TypeAdapter(Entry)
+_ENTRY = TypeAdapter(AnyEntry)
 
 # Each means something to a shell, a Dockerfile, git, pip, Jinja or rich.
 AWKWARD = (
@@ -39,7 +41,7 @@ def in_process(*args, expect=0):
     with (
         patch("sys.argv", ["imgbuild", *map(str, args)]),
         patch("signal.signal"),
-        patch.multiple(output, document={}, json_mode=False),
+        patch.object(output, "json_mode", False),
         redirect_stdout(stdout),
         redirect_stderr(stderr),
         pytest.raises(SystemExit) as ended,
@@ -93,7 +95,7 @@ def replaced(tree, path, value):
 
 def as_read(value, **layout):
     """A value as the reader gives it, from a file beside EVERY_FIELD."""
-    with patch("imgbuild.documents.yaml_tree.read_text", lambda _: json.dumps({"value": value}, **layout)):
+    with patch("imgbuild.documents.yaml_tree.read_limited", lambda _: json.dumps({"value": value}, **layout).encode()):
         return read_yaml(EVERY_FIELD.with_name("changed.yaml"))["value"]
 
 
@@ -111,23 +113,23 @@ def lock_with_stand_ins(matrix):
     return found.lock_path
 
 
-def stand_in_entry(_slot, want, _found):
+def stand_in_entry(_slot, request, _found):
     """Stands in for the resolvers: made-up hashes that differ where the real ones would."""
 
     def sha(*parts):
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     metadata = {"version": "1.0", "build_requires": ["stand-in>=1"]}
-    match want:
-        case GitWant(pin=pin, submodules=submodules):
-            below = {path: {"repository": want.repository, "commit": sha(path)[:40]} for path in submodules or ()}
-            entry = {"kind": "git", "repository": want.repository, "pin": pin, "commit": sha(pin)[:40]}
+    match request:
+        case GitSource(pin=pin, submodules=submodules):
+            below = {path: {"repository": request.repository, "commit": sha(path)[:40]} for path in submodules or ()}
+            entry = {"kind": "git", "repository": request.repository, "pin": pin, "commit": sha(pin)[:40]}
             entry |= {"submodules": below, "metadata": metadata}
-        case ImageWant(reference=reference):
+        case ImageSource(reference=reference):
             entry = {"kind": "image", "pin": reference, "digest": f"sha256:{sha(reference)}"}
-        case ClosureWant(requirements=requirements):
+        case PythonPackages(requirements=requirements):
             packages = {name_of(text): {"version": "1.0", "sha256": [sha(text)]} for text in requirements}
             entry = {"kind": "python", "packages": packages}
         case _:
-            entry = {"kind": "file", "filename": "stand-in.whl", "sha256": sha(want), "metadata": metadata}
-    return _ENTRY.validate_python({"request": want.request, **entry})
+            entry = {"kind": "file", "filename": "stand-in.whl", "sha256": sha(request), "metadata": metadata}
+    return _ENTRY.validate_python({"request": request.digest, **entry})

@@ -82,7 +82,17 @@ def redis(password):
         yield f"redis://{password}@127.0.0.1:{port}"
 
 
-class Engine:
+def engine_script(verb, **variables):
+    command = [REPOSITORY / "scripts/engine", verb]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def exported(script):
+    """The variables of a script of `export` lines."""
+    return dict(shlex.split(line)[1].split("=", 1) for line in script.splitlines())
+
+
+class PrivateEngine:
     """A private engine. `env` makes docker and imgbuild use it."""
 
     def __init__(self, release, store):
@@ -96,7 +106,7 @@ class Engine:
         return int(Path("/run/imgbuild-engine", self.name, "dockerd.pid").read_text())
 
     def start(self):
-        self.env = dict(shlex.split(line)[1].split("=", 1) for line in self._script("start").splitlines())
+        self.env = exported(self._script("start"))
 
     def stop(self):
         self._script("stop")
@@ -110,16 +120,15 @@ class Engine:
             subprocess.run(["docker", "load", "-q"], stdin=save.stdout, env=os.environ | self.env, check=True)
 
     def _script(self, verb):
-        command = [REPOSITORY / "scripts/engine", verb]
-        return subprocess.run(
-            command, env=os.environ | self._choice, stdout=subprocess.PIPE, text=True, check=True
-        ).stdout
+        done = engine_script(verb, **self._choice)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
 
 @contextmanager
 def second_engine(release="forky", store="classic", disk=None):
     """An empty engine, which is deleted afterwards. It needs root. With `disk`, its data is in a tmpfs of that size."""
-    engine = Engine(release, store)
+    engine = PrivateEngine(release, store)
     try:
         if disk:
             engine.data.mkdir(parents=True)

@@ -1,15 +1,19 @@
+from types import SimpleNamespace
+
 import pytest
 
-from imgbuild.engine.client import connect
+from imgbuild.network import retry
 
 
 @pytest.fixture(autouse=True)
-def _no_mirrors(monkeypatch):
-    """The engine tests set one for the whole session."""
+def _no_engine(tmp_path, monkeypatch):
+    """Not even one that is running. The engine tests also leave a mirror set for the whole session."""
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     monkeypatch.delenv("IMGBUILD_MIRRORS", raising=False)
 
 
-@pytest.fixture(autouse=True)
-def _no_earlier_connection():
-    """The engine tests leave one, which would answer whatever DOCKER_HOST says."""
-    connect.cache_clear()
+@pytest.fixture
+def pauses(monkeypatch):
+    """Those between attempts are skipped, and listed here."""
+    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=(seconds := []).append))
+    return seconds

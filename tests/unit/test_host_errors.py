@@ -6,15 +6,17 @@ import subprocess
 
 import pytest
 from docker import auth
+from urllib3.exceptions import ProtocolError
 
 from imgbuild.engine import buildx
-from imgbuild.engine.client import engine_errors
-from imgbuild.engine.registry import RegistryError
+from imgbuild.engine.connection import sdk_errors
+from imgbuild.engine.transfers import RegistryError
 from imgbuild.errors import HostError
-from imgbuild.lock import reach
-from imgbuild.lock.uv import index_url
 from imgbuild.network.site import Site
+from imgbuild.sources import hosts
+from imgbuild.sources.uv import index_url
 from support.cli import IMGBUILD, imgbuild
+from support.sources import access
 
 
 @pytest.fixture
@@ -29,8 +31,8 @@ def test_without_a_network_every_host_is_named(tmp_path, no_engine):
     run = imgbuild(
         "--arch", "gfx950", "--max-jobs", "64", cwd=tmp_path, env=no_engine, program=(*offline, *IMGBUILD), expect=3
     )
-    hosts = ["docker.io", "archive.ubuntu.com", "repo.radeon.com", "ppa.launchpadcontent.net", "github.com"]
-    assert [host for host in (*hosts, index_url(Site()).split("/")[2]) if f"  {host}: " not in run.stderr] == []
+    needed = ["docker.io", "archive.ubuntu.com", "repo.radeon.com", "ppa.launchpadcontent.net", "github.com"]
+    assert [host for host in (*needed, index_url(Site()).split("/")[2]) if f"  {host}: " not in run.stderr] == []
     assert "no Docker engine answers" in run.stderr
     assert not (tmp_path / "imgbuild.lock").exists()
 
@@ -50,8 +52,13 @@ def test_missing_buildx_is_named_with_its_remedy(project, web, tmp_path, no_engi
 
 
 def test_a_missing_credential_helper_is_not_called_a_lost_engine():
-    with pytest.raises(HostError, match=r"(?s)docker-credential-absent.*credsStore"), engine_errors("push"):
+    with pytest.raises(HostError, match=r"(?s)docker-credential-absent.*credsStore"), sdk_errors("push"):
         auth.AuthConfig({"credsStore": "absent"}).resolve_authconfig("registry.invalid")
+
+
+def test_a_stream_that_breaks_is_a_lost_engine():
+    with pytest.raises(HostError, match="lost the engine while trying to push"), sdk_errors("push"):
+        raise ProtocolError("Connection broken")
 
 
 @pytest.mark.parametrize(("setpriv", "first"), [("exit 0", "setpriv"), ("exit 1", "docker"), (None, "docker")])
@@ -61,17 +68,18 @@ def test_a_build_starts_with_an_old_setpriv_or_none(setpriv, first, tmp_path, mo
             (stand_in := tmp_path / name).write_text(f'#!/bin/sh\necho {name} >"{tmp_path}/last"; {script}\n')
             stand_in.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    buildx._tether.cache_clear()
-    request.addfinalizer(buildx._tether.cache_clear)
-    assert buildx.Buildx().build(buildx.Builder("any", ("docker",)), buildx.Request(tmp_path, "image"), print)
+    buildx._ending_with_us.cache_clear()
+    request.addfinalizer(buildx._ending_with_us.cache_clear)
+    assert buildx.Buildx().build(buildx.Builder("any", ("docker",)), buildx.BuildRequest(tmp_path, "image"), print)
     assert (tmp_path / "last").read_text().strip() == first
 
 
 def test_a_host_that_accepts_and_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(reach, "_DEADLINE_SECONDS", 0.2)
+    monkeypatch.setattr(hosts, "_DEADLINE_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         host = f"127.0.0.1:{mute.getsockname()[1]}"
-        assert list(reach.silent_hosts([f"http://{host}/source.git"], [], Site())) == [host]
+        [error] = hosts.unreachable([f"http://{host}/source.git"], access())
+    assert error.cause.splitlines()[1:] == [f"  {host}: no answer in 0.2 s"]
 
 
 @pytest.mark.parametrize(

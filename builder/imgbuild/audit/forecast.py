@@ -8,7 +8,7 @@ from imgbuild.audit.packages import Distribution
 from imgbuild.audit.policy import matches, policy
 from imgbuild.audit.survey import surveyed
 from imgbuild.checks import Check, failures
-from imgbuild.engine.client import require_image
+from imgbuild.engine.engine import Engine
 from imgbuild.manifest import Manifest, ManifestComponent
 
 _UNBUILT = "unbuilt"
@@ -24,9 +24,9 @@ def without_builds(manifest: Manifest) -> Manifest:
     return manifest.model_copy(update={"components": manifest.components | unbuilt, "keys": {}, "lock": {}})
 
 
-def certain_failures(image: str, waive: Collection[str]) -> list[Check]:
+def certain_failures(engine: Engine, image: str, waive: Collection[str]) -> list[Check]:
     """The image's manifest comes from `without_builds`."""
-    with surveyed(require_image(image), name=image) as survey:
+    with surveyed(engine, engine.images.require(image), name=image) as survey:
         # They count as installed, so that what they will need of the rest is asked for now.
         coming = {name: [Distribution(name, _UNBUILT, (), "")] for name in survey.built}
         foreseen = replace(survey, distributions={**survey.distributions, **coming})

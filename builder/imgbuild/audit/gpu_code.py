@@ -10,10 +10,11 @@ from pathlib import PurePosixPath
 
 from rich.filesize import decimal
 
+from imgbuild.audit.findings import Finding, Severity, counted, some, verdict
 from imgbuild.audit.policy import matches, policy
-from imgbuild.audit.report import Binary, Finding, Report, Severity, counted, some, verdict
 from imgbuild.audit.scan.binary import ARCH_IN_NAME, Contents
 from imgbuild.checks import Check
+from imgbuild.reports.images import AuditReport, Binary
 
 _ARCH_FOLDER = re.compile(rf"/(amd-)?({ARCH_IN_NAME.pattern})([-:_]?(xnack|sramecc)[+-])*/")
 
@@ -45,7 +46,7 @@ class Subject:
         return f" ({self.owners[path]})" if path in self.owners else ""
 
 
-def audit_gpu_code(subject: Subject) -> Report:
+def audit_gpu_code(subject: Subject) -> AuditReport:
     binaries = [
         Binary(path, subject.owners.get(path), _archs(contents.targets), contents.targets, subject.set_folder(path))
         for path, contents in sorted(subject.binaries.items())
@@ -61,7 +62,9 @@ def audit_gpu_code(subject: Subject) -> Report:
         largest = some([f"{arch} {decimal(size)}" for arch, size in unused.most_common()])
         detail = f"{decimal(unused.total())} of GPU code is for other archs: {largest}"
         checks.append(Check("unused-archs", "pass", detail if unused else "no GPU code is for other archs"))
-    return Report(list(subject.archs), checks, binaries, dict(unused.most_common()))
+    return AuditReport(
+        archs=list(subject.archs), checks=checks, binaries=binaries, unused_bytes=dict(unused.most_common())
+    )
 
 
 def _integrity(subject: Subject) -> Check:

@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 
 from imgbuild.audit import tree
+from imgbuild.audit.findings import Finding, Severity, some, verdict
 from imgbuild.audit.linking import loaded_by_torch, trace_loading
-from imgbuild.audit.report import Finding, Severity, some, verdict
 from imgbuild.audit.scan.binary import HIP_RUNTIME
 from imgbuild.audit.survey import Survey
 from imgbuild.checks import Check

@@ -5,29 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
-from pydantic import TypeAdapter
 from rich.filesize import decimal
 
 from imgbuild import __version__
 from imgbuild.audit import python_checks, runtime_checks
+from imgbuild.audit.findings import counted, some
 from imgbuild.audit.gpu_code import Subject, audit_gpu_code
 from imgbuild.audit.hip_runtime import check_hip_runtime
 from imgbuild.audit.linking import check_linking
 from imgbuild.audit.policy import POLICY_FILE
-from imgbuild.audit.report import Report, Size, counted, some
 from imgbuild.audit.survey import Survey, surveyed
 from imgbuild.checks import Check, failures
-from imgbuild.engine.client import history_of, require_image
+from imgbuild.engine.engine import Engine
+from imgbuild.engine.images import HistoryStep
 from imgbuild.files import cache_dir, write_atomically
+from imgbuild.reports.images import AuditReport, Size
 from imgbuild.waivers import AUDIT_CHECKS, with_waivers
-
-if TYPE_CHECKING:
-    from docker.models.images import Image
 
 _CHECKS = (
     python_checks.check_torch,
@@ -39,26 +35,27 @@ _CHECKS = (
     runtime_checks.check_variables,
     runtime_checks.check_path,
 )
-_REPORT = TypeAdapter(Report)
 _STEP_WIDTH = 100
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
 
 
-def audit_image(image: str, archs: Sequence[str] | None = None, *, waive: Collection[str] = ()) -> Report:
+def audit_image(
+    engine: Engine, image: str, archs: Sequence[str] | None = None, *, waive: Collection[str] = ()
+) -> AuditReport:
     """`archs` default to those in the image's manifest. `waive` adds to the waivers that its stack left there."""
-    found = require_image(image)
+    found = engine.images.require(image)
     asked = sorted(archs or ())
     kept = cache_dir() / "audit" / f"{audit_key(found.id, asked, sorted(AUDIT_CHECKS.intersection(waive)))}.json"
     with suppress(OSError, ValueError):
-        return _REPORT.validate_json(kept.read_bytes())
-    with surveyed(found, name=image) as survey:
+        return AuditReport.model_validate_json(kept.read_bytes())
+    with surveyed(engine, found, name=image) as survey:
         report = judge(survey, asked, waive)
-    layers, packages = _layers(found), _packages(survey)
-    report = replace(report, checks=[*report.checks, _size(layers, packages)], layers=layers, packages=packages)
+    report.layers, report.packages = _layers(engine.images.history(found)), _packages(survey)
+    report.checks.append(_size(report.layers, report.packages))
     # A failure may be the host's, such as a probe killed for memory, so it is always looked at again.
     if not failures(report.checks):
         with suppress(OSError, ValueError):
-            write_atomically(kept, _REPORT.dump_json(report).decode())
+            write_atomically(kept, report.model_dump_json())
     return report
 
 
@@ -70,7 +67,7 @@ def audit_key(*subject: object) -> str:
     return key.hexdigest()
 
 
-def judge(survey: Survey, archs: Sequence[str], waive: Collection[str], *, with_linking: bool = True) -> Report:
+def judge(survey: Survey, archs: Sequence[str], waive: Collection[str], *, with_linking: bool = True) -> AuditReport:
     compiled: frozenset[str] = frozenset()
     if manifest := survey.manifest:
         archs, waive = archs or manifest.archs, {*waive, *manifest.waived}
@@ -79,15 +76,12 @@ def judge(survey: Survey, archs: Sequence[str], waive: Collection[str], *, with_
     report = audit_gpu_code(Subject(survey.snapshot.binaries, survey.owners, archs, compiled))
     linking = [check_linking(survey)] if with_linking else []
     checks = [*report.checks, check_hip_runtime(survey, archs), *linking, *(check(survey) for check in _CHECKS)]
-    return replace(report, checks=with_waivers(checks, waive))
+    return report.model_copy(update={"checks": with_waivers(checks, waive)})
 
 
-def _layers(image: "Image") -> list[Size]:
-    return [
-        Size(" ".join(step["CreatedBy"].split())[:_STEP_WIDTH] or step["Comment"], step["Size"])
-        for step in reversed(history_of(image))
-        if step["Size"] > 0
-    ]
+def _layers(history: Sequence[HistoryStep]) -> list[Size]:
+    steps = (step for step in reversed(history) if step.size > 0)
+    return [Size(" ".join(step.command.split())[:_STEP_WIDTH] or step.comment, step.size) for step in steps]
 
 
 def _packages(survey: Survey) -> list[Size]:

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from imgbuild.audit import tree
+from imgbuild.audit.findings import Finding, counted, some, verdict
 from imgbuild.audit.policy import matches, policy
-from imgbuild.audit.report import Finding, counted, some, verdict
 from imgbuild.audit.survey import Python, Survey
 from imgbuild.checks import Check
 from imgbuild.engine.containers import Completed

@@ -1,20 +1,19 @@
 """Audits a folder, a wheel or a library. This needs no engine."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from imgbuild.audit.gpu_code import Subject, audit_gpu_code
 from imgbuild.audit.packages import find_owners
-from imgbuild.audit.report import Report
 from imgbuild.audit.scan.binary import Contents
 from imgbuild.audit.scan.snapshot import VERIFIED_IN_PATH, Snapshot
 from imgbuild.audit.scan.sources import add_file, add_folder
 from imgbuild.errors import UsageError
+from imgbuild.reports.images import AuditReport
 from imgbuild.waivers import with_waivers
 
 
-def audit_path(path: Path, archs: Sequence[str] = (), *, waive: Collection[str] = ()) -> Report:
+def audit_path(path: Path, archs: Sequence[str] = (), *, waive: Collection[str] = ()) -> AuditReport:
     snapshot, root = Snapshot(), str(path.absolute())
     if path.is_dir():
         add_folder(snapshot, root, VERIFIED_IN_PATH)
@@ -25,4 +24,4 @@ def audit_path(path: Path, archs: Sequence[str] = (), *, waive: Collection[str] 
     else:
         raise UsageError("it is neither a file nor a folder", place=str(path))
     report = audit_gpu_code(Subject(snapshot.binaries, find_owners(snapshot), archs, root=root))
-    return replace(report, checks=with_waivers(report.checks, waive))
+    return report.model_copy(update={"checks": with_waivers(report.checks, waive)})

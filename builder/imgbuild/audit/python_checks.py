@@ -8,9 +8,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from imgbuild.audit import tree
+from imgbuild.audit.findings import Finding, Severity, counted, verdict
 from imgbuild.audit.packages import DEB
 from imgbuild.audit.policy import matches, policy
-from imgbuild.audit.report import Finding, Severity, counted, verdict
 from imgbuild.audit.survey import Survey
 from imgbuild.checks import Check
 

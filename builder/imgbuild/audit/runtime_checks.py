@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterator
 
 from imgbuild.audit import tree
+from imgbuild.audit.findings import Finding, Severity, counted, some, verdict
 from imgbuild.audit.policy import VariableRule, matches, policy
-from imgbuild.audit.report import Finding, Severity, counted, some, verdict
 from imgbuild.audit.survey import Survey
 from imgbuild.checks import Check
 

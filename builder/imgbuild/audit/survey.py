@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
@@ -17,14 +16,11 @@ from imgbuild.audit.packages import Distribution, find_distributions, find_owner
 from imgbuild.audit.scan.binary import Contents
 from imgbuild.audit.scan.snapshot import VERIFIED_IN_IMAGE, Snapshot
 from imgbuild.audit.scan.sources import add_tar
-from imgbuild.engine.containers import Completed, copy_in, execute, running
-from imgbuild.engine.export import exported
+from imgbuild.engine.containers import Completed, Container
+from imgbuild.engine.engine import Engine
+from imgbuild.engine.images import ImageInfo
 from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
-
-if TYPE_CHECKING:
-    from docker.models.containers import Container
-    from docker.models.images import Image
 
 _SCANNER_HOME = "/.imgbuild-audit"
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -36,7 +32,7 @@ _DESCRIBE = "import json, sys; print(json.dumps([sys.executable, '%d.%d.%d' % sy
 class Python:
     """The first python3 on the image's PATH, in a container with no network."""
 
-    container: "Container"
+    container: Container
     executable: str
     version: str = ""
     path: tuple[str, ...] = ()
@@ -44,7 +40,7 @@ class Python:
     def run(self, script: str, environment: Mapping[str, str] | None = None) -> Completed:
         bounded = f"import signal; signal.alarm({_SCRIPT_SECONDS})\n{script}"
         command = [self.executable, "-B", "-c", bounded]
-        return execute(self.container, command, environment=dict(environment or {}), workdir="/")
+        return self.container.execute(command, variables=environment, workdir="/")
 
 
 @dataclass(frozen=True)
@@ -92,24 +88,21 @@ class Survey:
 
 
 @contextmanager
-def surveyed(image: "Image", *, name: str) -> Iterator[Survey]:
-    image_id = str(image.id)
-    assignments = (assignment.partition("=") for assignment in (image.attrs.get("Config") or {}).get("Env") or ())
-    variables = {variable: value for variable, _, value in assignments}
+def surveyed(engine: Engine, image: ImageInfo, *, name: str) -> Iterator[Survey]:
     with ExitStack() as stack:
-        python = _start_python(stack, image_id)
-        snapshot = (python and _scan_inside(python)) or _scan_export(image_id)
+        python = _start_python(stack, engine, image.id)
+        snapshot = (python and _scan_inside(python)) or _scan_export(engine, image.id)
         text = tree.read_text(snapshot, MANIFEST_PATH)
         manifest = None if text is None else parse_manifest(text, image=name)
         python_path = python.path if python else _site_folders(snapshot)
         distributions = find_distributions(snapshot, python_path)
-        yield Survey(snapshot, variables, manifest, python, python_path, find_owners(snapshot), distributions)
+        yield Survey(snapshot, image.variables, manifest, python, python_path, find_owners(snapshot), distributions)
 
 
-def _start_python(stack: ExitStack, image_id: str) -> Python | None:
+def _start_python(stack: ExitStack, engine: Engine, image_id: str) -> Python | None:
     try:
-        container = stack.enter_context(running(image_id, healthcheck={"test": ["NONE"]}))
-    except HostError:  # It cannot even sleep. If the engine is at fault instead, the export says so.
+        container = stack.enter_context(engine.containers.running(image_id))
+    except HostError:  # The image has no shell to start. If the engine is at fault instead, the export will fail too.
         return None
     described = Python(container, "python3").run(_DESCRIBE)
     if described.exit_code or not described.stdout:
@@ -121,8 +114,8 @@ def _start_python(stack: ExitStack, image_id: str) -> Python | None:
 def _scan_inside(python: Python) -> Snapshot | None:
     """None if that Python is too old, or lacks a way to read zstd."""
     sources = Path(scan.__file__).parent.glob("*.py")
-    copy_in(python.container, {f"{_SCANNER_HOME}/scan/{source.name}": source for source in sources})
-    scanned = execute(python.container, [python.executable, "-ESB", "-m", "scan"], workdir=_SCANNER_HOME)
+    python.container.copy_in({f"{_SCANNER_HOME}/scan/{source.name}": source for source in sources})
+    scanned = python.container.execute([python.executable, "-ESB", "-m", "scan"], workdir=_SCANNER_HOME)
     if scanned.exit_code:
         return None
     tables = json.loads(scanned.stdout)
@@ -130,9 +123,9 @@ def _scan_inside(python: Python) -> Snapshot | None:
     return Snapshot(**tables, binaries=binaries)
 
 
-def _scan_export(image_id: str) -> Snapshot:
+def _scan_export(engine: Engine, image_id: str) -> Snapshot:
     snapshot = Snapshot()
-    with exported(image_id) as stream:
+    with engine.containers.exported(image_id) as stream:
         add_tar(snapshot, stream, VERIFIED_IN_IMAGE)
     return snapshot
 

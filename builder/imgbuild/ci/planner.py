@@ -1,36 +1,33 @@
 """Plans a run: locks each cell, and finds the artefacts that the store lacks. A cell that fails stops no other."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imgbuild.checks import failures
-from imgbuild.ci.branches import followed_pins
-from imgbuild.ci.run import ARTEFACT_STAGES, LOCK_FILE, PLAN_FILE, ArtefactJob, CellJob, RunPlan
+from imgbuild.ci.run import ARTEFACT_STAGES, LOCK_FILE, PLAN_FILE
 from imgbuild.errors import FailedError, ImgbuildError
 from imgbuild.files import write_atomically
-from imgbuild.lock.earlier import select_as_locked
-from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import read_lock, section_as_json, write_lock
-from imgbuild.lock.locker import Locker
-from imgbuild.matrix.definitions import Definitions
-from imgbuild.matrix.rules import check_rules
-from imgbuild.matrix.selection import Choice, every_choice, select
-from imgbuild.network.site import Site
+from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.selection import Choice, every_choice
 from imgbuild.pipeline.decisions import decide
-from imgbuild.pipeline.watcher import Watcher
-from imgbuild.plan.plan import Plan, make_plan
+from imgbuild.pipeline.tasks import build_levels
+from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.plan import Plan
 from imgbuild.release.changes import changes_between
 from imgbuild.release.evidence import find_published
-from imgbuild.release.records import Contents
 from imgbuild.release.snapshots import of_contents, of_section
+from imgbuild.reports.ci import ArtefactJob, CellJob, InCell, RunPlan
+from imgbuild.reports.releases import Contents
+from imgbuild.sources.base import Access
+from imgbuild.sources.git import GitSource
+from imgbuild.workspace import Workspace
 
 
 @dataclass
 class Planner:
-    definitions: Definitions
-    site: Site
-    watcher: Watcher
+    workspace: Workspace
     images: str  # the repository
     channel: str
     follow: bool
@@ -39,22 +36,22 @@ class Planner:
     _followed: set[str] = field(default_factory=set)
 
     def plan(self, stacks: Sequence[str], folder: Path) -> RunPlan:
-        choices = list(every_choice(self.definitions, stacks, Choice()))
-        write_lock(folder / LOCK_FILE, read_lock(self.definitions.lock_path))
-        locks = LockFiles(folder / LOCK_FILE)
+        choices = list(every_choice(self.workspace.definitions, stacks, Choice()))
+        write_lock(folder / LOCK_FILE, read_lock(self.workspace.lock_path))
+        self.workspace = replace(self.workspace, lock_path=folder / LOCK_FILE)
         jobs = [self._job(choice) for choice in choices]
         # Every cell is locked before any is planned, so that the keys are those of the lock that the jobs will read.
         for step in (self._lock, self._fill):
             for choice, job in zip(choices, jobs, strict=True):
                 try:
                     if not job.error:
-                        step(choice, job, locks)
+                        step(choice, job)
                 except ImgbuildError as error:
-                    job.error = self.site.redacted(str(error))
-                    self.watcher.warn(f"{job.id}: {job.error}")
-        left_out = [name for name in self.definitions.own_stacks if name not in stacks]
+                    job.error = self.workspace.site.redacted(str(error))
+                    self.workspace.listener.warn(f"{job.id}: {job.error}")
+        left_out = [name for name in self.workspace.definitions.own_stacks if name not in stacks]
         plan = RunPlan(channel=self.channel, artefacts=list(self._artefacts.values()), cells=jobs, left_out=left_out)
-        write_atomically(folder / PLAN_FILE, plan.model_dump_json(indent=1) + "\n")
+        write_atomically(folder / PLAN_FILE, plan.to_json() + "\n")
         return plan
 
     def _job(self, choice: Choice) -> CellJob:
@@ -64,51 +61,62 @@ class Planner:
         runner = self.gpu_runners.get(arch, "")
         return CellJob(id=f"{stack}-{toolchain}-{arch}", stack=stack, toolchain=toolchain, arch=arch, gpu_runner=runner)
 
-    def _lock(self, choice: Choice, _job: CellJob, locks: LockFiles) -> None:
+    def _lock(self, choice: Choice, _job: CellJob) -> None:
         if self.follow:
-            cell = select(self.definitions, choice)
+            cell = self.workspace.cell(choice)
             # A stack's archs share their pins, so a branch moves once for all of them.
-            moving = [] if cell.label in self._followed else followed_pins(cell, self.site)
-            Locker(cell, locks, self.site, self.watcher.note, moving).lock()
+            moving = [] if cell.label in self._followed else branch_pins(cell, self.workspace.access)
+            self.workspace.lock(cell, moving)
             self._followed.add(cell.label)
 
-    def _fill(self, choice: Choice, job: CellJob, locks: LockFiles) -> None:
-        cell = select_as_locked(self.definitions, choice, locks)  # as the jobs will, which build with --locked
-        resolution = locks.look_up(cell)
-        if resolution.missing:
-            raise FailedError(
-                f"not locked: {', '.join(resolution.missing)}", remedy="Run `imgbuild lock --all`, and commit the lock."
-            )
-        plan = make_plan(resolution)
+    def _fill(self, choice: Choice, job: CellJob) -> None:
+        plan = self.workspace.plan(self.workspace.cell(choice, as_locked=True))  # the jobs build with --locked
+        if missing := plan.resolution.missing:
+            remedy = "Run `imgbuild lock --all`, and commit the lock."
+            raise FailedError(f"not locked: {', '.join(map(str, missing))}", remedy=remedy)
         self._compare_with_last_good(plan, job)
-        if broken := failures(check_rules(cell, versions=resolution.versions())):
+        if broken := failures(plan.resolution.check_rules()):
             raise FailedError("\n".join(f"{check.name}: {check.detail}" for check in broken))
-        decisions = decide(plan, self.site.store)
+        decisions = decide(plan, self.workspace)
         if decisions.trouble:
             raise decisions.trouble
-        missing = {
-            name: f"{name}-{one.key[:12]}" for name, one in plan.artefacts.items() if name not in decisions.in_store
-        }
-        for name, job_id in missing.items():
-            needs = [missing[other] for other in plan.artefacts[name].needs if other in missing]
-            where = job.model_dump(include={"stack", "toolchain", "arch"})
-            self._artefacts.setdefault(
-                job_id, ArtefactJob(id=job_id, artefact=name, stage=_stage(plan, name), needs=needs, **where)
-            )
-        job.needs, job.artefacts = list(missing.values()), len(plan.artefacts)
+        needed = artefact_jobs(plan.parts, decisions.in_store, job)
+        self._artefacts |= {one.id: one for one in needed if one.id not in self._artefacts}
+        job.needs, job.artefacts = [one.id for one in needed], len(plan.parts)
 
     def _compare_with_last_good(self, plan: Plan, job: CellJob) -> None:
-        published = find_published(f"{self.images}:{self.channel}-{job.id}", self.site)
+        published = find_published(f"{self.images}:{self.channel}-{job.id}", self.workspace.site)
         if published and (contents := published.record("contents", Contents)):
             cell = plan.resolution.cell
             planned = of_section(section_as_json(plan.resolution.entries), cell.archs)
             planned.values["toolchain"] = {name: cell.pins[name] for name in ("rocm", "python")}
-            planned.values["artefact"] = {name: artefact.key for name, artefact in plan.artefacts.items()}
+            planned.values["artefact"] = {name: artefact.key for name, artefact in plan.parts.items()}
             job.last_good, job.last_size = published.reference, contents.size
             job.changes = changes_between(of_contents(contents), planned)
 
 
-def _stage(plan: Plan, name: str) -> str:
-    artefact = plan.artefacts[name]
-    toolchains, tools, components = ARTEFACT_STAGES
-    return components if artefact.build else tools if artefact.needs else toolchains
+def artefact_jobs(artefacts: Mapping[str, Artefact], in_store: Collection[str], cell: InCell) -> list[ArtefactJob]:
+    """A job for each artefact that the store lacks, in the stage that its level in the task graph gives it.
+
+    The last stage takes all deeper levels too. Its jobs run side by side, so one that needs another builds that itself.
+    """
+    stages = {name: min(level, len(ARTEFACT_STAGES) - 1) for name, level in build_levels(artefacts).items()}
+    ids = {name: f"{name}-{artefact.key[:12]}" for name, artefact in artefacts.items() if name not in in_store}
+    return [
+        ArtefactJob(
+            **cell.model_dump(include={"stack", "toolchain", "arch"}),
+            id=job_id,
+            artefact=name,
+            stage=ARTEFACT_STAGES[stages[name]],
+            needs=[ids[need] for need in artefacts[name].needs if need in ids and stages[need] < stages[name]],
+        )
+        for name, job_id in ids.items()
+    ]
+
+
+def branch_pins(cell: Cell, access: Access) -> list[str]:
+    """The pins that a nightly moves. A commit, a tag or a pull request stays where the lock has it."""
+    sources = {
+        name: GitSource(repository=part.git, pin=cell.pins[name]) for name, part in cell.built.items() if part.git
+    }
+    return [name for name, source in sources.items() if source.names_a_branch(access)]

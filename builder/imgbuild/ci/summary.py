@@ -2,67 +2,51 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from rich.filesize import decimal
 
-from imgbuild.ci.run import CellJob, Run
-from imgbuild.release.changes import Change
+from imgbuild.ci.run import Run
+from imgbuild.release.changes import row_of
+from imgbuild.reports.build import BuildReport
+from imgbuild.reports.ci import CellJob, CellResult, InCell, SummaryReport
+from imgbuild.reports.images import SmokeReport
+from imgbuild.reports.releases import Change, PushReport
 
 _CHANGES_SHOWN = 40  # GitHub takes a summary of at most 1 MiB
 
 
-@dataclass(frozen=True)
-class CellResult:
-    id: str
-    stack: str
-    toolchain: str
-    arch: str
-    status: str  # "pass", "fail", or "not-run" where all passed that can run without its GPU
-    failure: str | None
-    image: str | None
-    digest: str | None
-    size: int | None
-    seconds: float
-    built: int  # artefacts that this run had to build
-    reused: int
-    ccache_hits: int
-    ccache_misses: int
-    checks: dict[str, int]  # how many have each status
-    last_good: str | None
-    changes: list[Change]
-
-
-def results_of(run: Run) -> list[CellResult]:
-    return [_result(run, cell) for cell in run.plan.cells]
+def summarise(run: Run) -> SummaryReport:
+    return SummaryReport(cells=[_result(run, cell) for cell in run.plan.cells], left_out=run.plan.left_out)
 
 
 def _result(run: Run, cell: CellJob) -> CellResult:
-    builds = [run.report(job_id, "build") for job_id in (*cell.needs, cell.id)]
-    counts = [one["ccache"] for build in builds for one in build.get("artefacts", ()) if one["ccache"]]
-    pushed, smoke = run.report(cell.id, "push"), run.report(cell.id, "smoke")
-    checks = [*(pushed or builds[-1]).get("checks", ()), *smoke.get("checks", ())]
-    failure, size = run.failure(cell), pushed.get("size")
-    is_new = cell.last_good and size and run.pushed_image(cell) != cell.last_good
-    resized = [Change("size", "bytes", str(cell.last_size), str(size))] if is_new else []
+    builds = {job: build for job in (*cell.needs, cell.id) if (build := run.report(job, "build", BuildReport))}
+    counts = [artefact.ccache for build in builds.values() for artefact in build.artefacts if artefact.ccache]
+    pushed, smoke = run.report(cell.id, "push", PushReport), run.report(cell.id, "smoke", SmokeReport)
+    checks = [check for report in (pushed or builds.get(cell.id), smoke) if report for check in report.checks]
+    changes = list(cell.changes)
+    if pushed and cell.last_good and run.pushed_image(cell) != cell.last_good:
+        changes.append(Change("size", "bytes", str(cell.last_size), str(pushed.size)))
+    failure = run.failure(cell)
     return CellResult(
-        **cell.model_dump(include={"id", "stack", "toolchain", "arch", "last_good"}),
-        status="fail" if failure else "pass" if cell.arch in smoke["gpu_archs"] else "not-run",
+        **cell.model_dump(include={*InCell.model_fields, "last_good"}),
+        status="fail" if failure else "pass" if smoke and cell.arch in smoke.gpu_archs else "not-run",
         failure=failure,
-        image=pushed.get("image"),
-        digest=pushed.get("digest"),
-        size=size,
-        seconds=sum(build.get("seconds", 0) for build in builds),
+        image=pushed.image if pushed else None,
+        digest=pushed.digest if pushed else None,
+        size=pushed.size if pushed else None,
+        seconds=sum(build.seconds for build in builds.values()),
         built=len(cell.needs),
         reused=cell.artefacts - len(cell.needs),
-        ccache_hits=sum(one["hits"] for one in counts),
-        ccache_misses=sum(one["misses"] for one in counts),
-        checks=dict(Counter(check["status"] for check in checks)),
-        changes=[*cell.changes, *resized],
+        ccache_hits=sum(one.hits for one in counts),
+        ccache_misses=sum(one.misses for one in counts),
+        checks=dict(Counter(check.status for check in checks)),
+        changes=changes,
     )
 
 
-def markdown(results: Sequence[CellResult], left_out: Sequence[str]) -> str:
+def markdown(summary: SummaryReport) -> str:
+    results, left_out = summary.cells, summary.left_out
     sections = [_grid(results)]
     no_gpu = sorted({result.arch for result in results if result.status == "not-run"})
     omissions = [f"- Not built: {', '.join(left_out)}."] if left_out else []
@@ -108,7 +92,7 @@ def _details(result: CellResult) -> list[str]:
         return [*parts, f"Nothing has changed since `{result.last_good}`."]
     rows = [
         [
-            *(_quoted(" ".join(text.split())) for text in change.row),
+            *(_quoted(" ".join(text.split())) for text in row_of(change)),
             f"[commits]({change.compare})" if change.compare else "",
         ]
         for change in sorted(result.changes, key=lambda change: change.kind == "package")[:_CHANGES_SHOWN]

@@ -64,14 +64,15 @@ def main() -> NoReturn:
     output.json_mode = "--json" in own
     # A terminated run cleans up as an interrupted one does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ending = output.Ending()
     try:
         args = [arg for arg in own if arg != "--debug"] + passed_on
-        exit_code = cli.main(args, prog_name="imgbuild", standalone_mode=False)
-        output.finish()
-        gc.freeze()  # or Python looks for garbage among them all as it exits
+        exit_code = cli.main(args, prog_name="imgbuild", standalone_mode=False, obj=ending)
+        ending.succeed()
+        gc.freeze()  # spares Python a search for garbage as it exits
         sys.exit(exit_code)
     except (KeyboardInterrupt, click.Abort):
-        output.fail(ImgbuildError("interrupted"))
+        ending.fail(ImgbuildError("interrupted"))
         sys.stdout.flush()
         os._exit(_INTERRUPTED)  # a normal exit would wait for threads that are in the middle of a transfer
     except Exception as exception:
@@ -80,7 +81,7 @@ def main() -> NoReturn:
 
             traceback.print_exc()
         error = as_error(exception)
-        output.fail(error)
+        ending.fail(error)
         sys.exit(error.exit_code)
 
 

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,13 +12,15 @@ from imgbuild.errors import ImgbuildError, UsageError, unknown
 from imgbuild.files import DATA
 
 if TYPE_CHECKING:
+    from imgbuild.engine.engine import Engine
     from imgbuild.matrix.cell import Cell
     from imgbuild.matrix.definitions import Definitions
     from imgbuild.matrix.selection import Choice
     from imgbuild.network.site import Site
+    from imgbuild.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
-Options = dict[str, Any]
+Options = Mapping[str, Any]  # the values of the shared options, as click gives them
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -32,8 +34,10 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 def _completing(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        from imgbuild.matrix.definitions import Definitions
+
         try:
-            return [name for name in definitions_of(context.params).names(kind) if name.startswith(typed)]
+            return [name for name in Definitions(context.params.get("file")).names(kind) if name.startswith(typed)]
         except ImgbuildError:
             return []
 
@@ -95,45 +99,34 @@ smoke_options = together(
 )
 
 
-def definitions_of(options: Options) -> "Definitions":
-    from imgbuild.matrix.definitions import Definitions
+def open_engine() -> "Engine":
+    from imgbuild.engine.engine import Engine
 
-    definitions = Definitions(options.get("file"))
-    definitions.lock_path = options.get("lock_path") or definitions.lock_path
-    return definitions
+    return Engine()
 
 
 def site_of(options: Options) -> "Site":
     from imgbuild.network.site import load_site
 
-    return load_site(_with_build_args(options))
+    return load_site(options)
 
 
-def cells_of(options: Options, definitions: "Definitions") -> list["Cell"]:
-    """One cell, or with --all each that the other options leave."""
-    from imgbuild.matrix.selection import select
+def workspace_of(options: Options) -> "Workspace":
+    from imgbuild.matrix.definitions import Definitions
+    from imgbuild.workspace import Workspace
 
-    if options.get("locked"):
-        return cells_as_locked(options, definitions)
-    return [select(definitions, choice) for choice in _choices_of(options, definitions)]
-
-
-def cells_as_locked(options: Options, definitions: "Definitions") -> list["Cell"]:
-    """For a command that resolves nothing, and so must take the recipes that the lock was made for."""
-    from imgbuild.lock.earlier import select_as_locked
-    from imgbuild.lock.files import LockFiles
-
-    choices, locks = _choices_of(options, definitions), LockFiles(definitions.lock_path)
-    cells = [select_as_locked(definitions, choice, locks) for choice in choices]
-    for label in dict.fromkeys(cell.label for cell in cells if cell.has_earlier_recipes):
-        output.warn(
-            f"{label} was locked by an earlier imgbuild, so it lacks the fixes that change a pin or a package. "
-            "`imgbuild lock`, or a build without --locked, brings them."
-        )
-    return cells
+    definitions = Definitions(options.get("file"))
+    lock_path = options.get("lock_path") or definitions.lock_path
+    return Workspace(definitions, lock_path, _with_build_args(options), open_engine, output)
 
 
-def _choices_of(options: Options, definitions: "Definitions") -> list["Choice"]:
+def cells_of(options: Options, *, every: bool = False, as_locked: bool = False) -> tuple["Workspace", list["Cell"]]:
+    """One cell, or with `every` each that the other options leave."""
+    workspace = workspace_of(options)
+    return workspace, workspace.cells(_choices_of(options, workspace.definitions, every=every), as_locked=as_locked)
+
+
+def _choices_of(options: Options, definitions: "Definitions", *, every: bool) -> list["Choice"]:
     from imgbuild.matrix.selection import DEFAULT_STACK, Choice, every_choice
     from imgbuild.matrix.values import normal_name
 
@@ -149,7 +142,7 @@ def _choices_of(options: Options, definitions: "Definitions") -> list["Choice"]:
         archs=parse_archs(options["archs"]) if options["archs"] else None,
         pins=_assignments(options["pins"], "--set"),
     )
-    if not options.get("every"):
+    if not every:
         return [choice]
     stacks = [options["stack"]] if options["stack"] else definitions.own_stacks
     if choices := list(every_choice(definitions, stacks, choice)):
@@ -176,7 +169,7 @@ def _with_build_args(options: Options) -> Options:
     from imgbuild.documents.yaml_tree import read_yaml
 
     meanings = read_yaml(DATA / "build-args.yaml")
-    options = dict(options)
+    options = {**options}
     for name, value in _assignments(options["build_args"], "--build-arg").items():
         if name not in meanings:
             raise unknown("build argument", name, meanings, place="--build-arg")

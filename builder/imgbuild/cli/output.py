@@ -1,11 +1,10 @@
 """Printing. With --json, stdout carries one document and everything else goes to stderr."""
 
-import dataclasses
-import json
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -15,13 +14,14 @@ from imgbuild.errors import FailedError, ImgbuildError
 if TYPE_CHECKING:
     from rich.console import Console
 
-_REPORT_SCHEMA = 1
+    from imgbuild.reports.base import Report
+
+R = TypeVar("R", bound="Report")
+
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "not-run": "dim"}
 _UNWRAPPED = 10_000
 
 json_mode = False
-# A command adds to this as it learns things, so that a failure still reports what came before it.
-document: dict[str, Any] = {}
 
 # The entry point reads --json itself, so that even a usage error is reported as a document.
 json_option = click.option(
@@ -68,11 +68,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     say("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def show_checks(checks: Sequence[Check]) -> None:
-    document["checks"] = checks
-    checks_table(checks)
-
-
 def checks_table(checks: Sequence[Check]) -> None:
     table(("check", "status", "detail"), ((check.name, check.status, check.detail) for check in checks))
 
@@ -82,20 +77,30 @@ def raise_on_failure(checks: Sequence[Check], *, remedy: str = "") -> None:
         raise FailedError(f"failed: {', '.join(check.name for check in failed)}", remedy=remedy)
 
 
-def finish() -> None:
-    if json_mode:
-        click.echo(json.dumps({"schema": _REPORT_SCHEMA, **document}, indent=2, default=_as_json))
+@dataclass
+class Ending:
+    """What a run prints last. The entry point makes one, and click hands it to the command."""
+
+    report: "Report | None" = None
+
+    def succeed(self) -> None:
+        if json_mode:
+            self._print(None)
+
+    def fail(self, error: ImgbuildError) -> None:
+        click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
+        if json_mode:
+            self._print(error)
+
+    def _print(self, error: ImgbuildError | None) -> None:
+        from imgbuild.reports.base import Problem, Report
+
+        report = self.report or Report()
+        report.error = Problem.of(error) if error else None
+        click.echo(report.to_json())
 
 
-def fail(error: ImgbuildError) -> None:
-    click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
-    document["error"] = error_document(error)
-    finish()
-
-
-def error_document(error: ImgbuildError) -> dict[str, str]:
-    return {"message": str(error), "cause": error.cause, "place": error.place, "remedy": error.remedy}
-
-
-def _as_json(value: Any) -> Any:
-    return dataclasses.asdict(value) if dataclasses.is_dataclass(value) and not isinstance(value, type) else str(value)
+def publish(report: R) -> R:
+    """Makes it the command's document. It is printed at the end, with the error if one follows."""
+    click.get_current_context().ensure_object(Ending).report = report
+    return report

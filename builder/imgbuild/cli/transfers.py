@@ -3,20 +3,19 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.filesize import decimal
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColumn
 
 from imgbuild.cli import output
-from imgbuild.engine import registry
+from imgbuild.engine.transfers import LayerProgress, OnProgress
 
 _HEARTBEAT_SECONDS = 30
 _FINISHED = ("Pull complete", "Already exists", "Pushed", "Layer already exists")
 
 
 @contextmanager
-def showing_layers() -> Iterator[registry.Progress]:
+def showing_layers() -> Iterator[OnProgress]:
     console = output.console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn())
     bars = Progress(
@@ -25,17 +24,17 @@ def showing_layers() -> Iterator[registry.Progress]:
     tasks: dict[str, TaskID] = {}
     spoke = time.monotonic()
 
-    def show(event: dict[str, Any]) -> None:
+    def show(event: LayerProgress) -> None:
         nonlocal spoke
-        layer, status, detail = event.get("id"), event.get("status", ""), event.get("progressDetail") or {}
-        if layer and status in _FINISHED:
+        layer, status, done, total = event.layer, event.status, event.done_bytes, event.total_bytes
+        if status in _FINISHED:
             output.note(f"{layer}: {status.lower()}")
             if layer in tasks:
                 bars.remove_task(tasks.pop(layer))
-        elif layer and (total := detail.get("total")):
+        elif total:
             if layer not in tasks:
                 tasks[layer] = bars.add_task(layer)
-            title, done = f"{layer}: {status.lower()}", detail.get("current", 0)
+            title = f"{layer}: {status.lower()}"
             bars.update(tasks[layer], description=title, completed=done, total=total)
             if bars.disable and time.monotonic() - spoke > _HEARTBEAT_SECONDS:
                 spoke = time.monotonic()

@@ -1,6 +1,5 @@
 """YAML as a tree of text. No scalar passes through a number, so `3.10` and `1234e56` stay as typed."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -21,7 +20,6 @@ MAX_VALUES = 50_000
 MAX_CHARACTERS = 4 * MAX_BYTES
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
-_BYTE_ORDER_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _STANDARD_TAGS = "tag:yaml.org,2002:"
 _NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # only an escape in double quotes can write one
 _QUOTE_IT = "Check the indentation, and quote a value that starts with a symbol or holds ': ', '#' or brackets."
@@ -66,14 +64,13 @@ def texts_in(tree: Any) -> Iterator[Text]:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The file's top-level mapping: dicts, lists, None and Text. An empty file gives an empty mapping."""
-    tree = _TreeBuilder(path, _events(path, read_text(path))).document()
+    tree = _TreeBuilder(path, _events(path, read_limited(path))).document()
     if not isinstance(tree, dict | None):
         raise UsageError("expected `key: value` lines at the top", place=f"{path}:1")
     return tree or {}
 
 
-def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    """UTF-8, or what the byte-order mark says, with any line ends."""
+def read_limited(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as stream:
             content = stream.read(max_bytes + 1)
@@ -81,15 +78,10 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
         raise UsageError(f"cannot be read: {error.strerror}", place=str(path), remedy="Check the path.") from error
     if len(content) > max_bytes:
         raise UsageError(f"is larger than {max_bytes} bytes", place=str(path), remedy="Split it.")
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), "utf-8-sig")
-    try:
-        return content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UsageError("is not UTF-8 or UTF-16 text", place=f"{path}:{line}", remedy="Save it as UTF-8.") from error
+    return content
 
 
-def _events(path: Path, source: str) -> Iterator[Any]:
+def _events(path: Path, source: bytes) -> Iterator[Any]:
     """The parser's own errors quote the line, which may hold a password, so none is chained."""
     line = 1
     try:
@@ -101,20 +93,23 @@ def _events(path: Path, source: str) -> Iterator[Any]:
     except MarkedYAMLError as error:
         raise _syntax_error(path, source, error) from None
     except ReaderError as error:
-        line = source.count("\n", 0, error.position) + 1
+        if error.encoding != "unicode":  # the position then counts bytes, and otherwise characters
+            place = f"{path}:{len(source[: error.position + 1].splitlines())}"
+            raise UsageError("is not UTF-8 or UTF-16 text", place=place, remedy="Save it as UTF-8.") from None
+        line = source.decode(errors="replace").count("\n", 0, error.position) + 1
         remedy = "Remove it, or save the file as UTF-8."
         raise UsageError("holds a control character", place=f"{path}:{line}", remedy=remedy) from None
     except (ValueError, OverflowError, AssertionError) as error:  # a bad escape, or a bad %YAML line
         raise UsageError(f"is not valid YAML: {error}", place=f"{path}:{line}") from None
 
 
-def _syntax_error(path: Path, source: str, error: MarkedYAMLError) -> UsageError:
-    lines = source.split("\n")
+def _syntax_error(path: Path, source: bytes, error: MarkedYAMLError) -> UsageError:
+    lines = [*source.splitlines(), b""]
     for number, line in enumerate(lines, 1):
-        if line.startswith("<<<<<<< "):
+        if line.startswith(b"<<<<<<< "):
             return UsageError("holds a merge conflict", place=f"{path}:{number}", remedy="Resolve it.")
     number = min(error.problem_mark.line + 1, len(lines))
-    if "\t" in lines[number - 1]:
+    if b"\t" in lines[number - 1]:
         return UsageError("YAML allows no tab here", place=f"{path}:{number}", remedy="Use spaces.")
     # A quote or bracket that is never closed is noticed only further down.
     start = error.context_mark.line + 1 if error.context_mark and "block" not in error.context else number

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from imgbuild.engine.client import release_of
 from imgbuild.engine.progress import Event, events
+from imgbuild.engine.versions import is_older
 from imgbuild.errors import HostError
 
 OLDEST_BUILDX = "0.13"  # earlier ones mix other text into their JSON progress
@@ -22,19 +22,6 @@ _GZIP_LEVEL = 4
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
-def require_buildx() -> str:
-    """Its version."""
-    done = _docker("buildx", "version")
-    found = re.search(r"\d+\.\d+\S*", done.stdout)
-    if done.returncode or not found:
-        raise HostError(
-            "docker has no buildx plugin", remedy="Install docker-buildx-plugin (on Debian: docker-buildx)."
-        )
-    if release_of(found[0]) < release_of(OLDEST_BUILDX):
-        raise HostError(f"buildx {found[0]} is too old", remedy=f"Install buildx {OLDEST_BUILDX} or later.")
-    return found[0]
-
-
 @dataclass(frozen=True)
 class Builder:
     name: str
@@ -42,27 +29,6 @@ class Builder:
     is_local: bool = False  # it sees the engine's images; any other works through the store
     cores: int | None = None  # limits that its build steps cannot see
     memory: int | None = None
-
-
-def local_builder() -> Builder:
-    # By name, because `docker buildx use` may have selected one that cannot see the engine's images.
-    context = _docker("context", "show").stdout.strip() or "default"
-    return Builder(context, ("docker", "buildx", "--builder", context), is_local=True)
-
-
-def find_builder(name: str) -> Builder:
-    """A Docker context, or a buildx builder of any driver."""
-    if name == (local := local_builder()).name:
-        return local
-    is_context = _docker("context", "inspect", name).returncode == 0
-    command = ("docker", *(("--context", name) if is_context else ()), "buildx", "--builder", name)
-    done = _docker(*command[1:], "inspect")
-    if done.returncode or re.search(r"^Error:", done.stdout, re.M):
-        raise HostError(
-            f"the builder '{name}' is not usable: {' '.join(done.stderr.split()) or 'it does not answer'}",
-            remedy="See `docker buildx ls`.",
-        )
-    return Builder(name, command, False, *driver_limits(done.stdout))
 
 
 def driver_limits(inspection: str) -> tuple[int | None, int | None]:
@@ -78,7 +44,7 @@ def driver_limits(inspection: str) -> tuple[int | None, int | None]:
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     context: Path
     target: str
     tag: str | None = None  # with neither this nor a folder, the result stays in the build cache
@@ -92,14 +58,44 @@ class Request:
 
 
 class Buildx:
-    """Runs builds from any thread, and can stop them all."""
+    """Finds builders, runs builds from any thread, and can stop them all."""
 
     def __init__(self) -> None:
         self._running: set[subprocess.Popen[bytes]] = set()
         self._guard = threading.Lock()
         self.stopped = False
 
-    def build(self, builder: Builder, request: Request, on_event: Callable[[Event], None]) -> bool:
+    def require_version(self) -> str:
+        done = _docker("buildx", "version")
+        found = re.search(r"\d+\.\d+\S*", done.stdout)
+        if done.returncode or not found:
+            raise HostError(
+                "docker has no buildx plugin", remedy="Install docker-buildx-plugin (on Debian: docker-buildx)."
+            )
+        if is_older(found[0], OLDEST_BUILDX):
+            raise HostError(f"buildx {found[0]} is too old", remedy=f"Install buildx {OLDEST_BUILDX} or later.")
+        return found[0]
+
+    def local_builder(self) -> Builder:
+        # By name, because `docker buildx use` may have selected one that cannot see the engine's images.
+        context = _docker("context", "show").stdout.strip() or "default"
+        return Builder(context, ("docker", "buildx", "--builder", context), is_local=True)
+
+    def find_builder(self, name: str) -> Builder:
+        """A Docker context, or a buildx builder of any driver."""
+        if name == (local := self.local_builder()).name:
+            return local
+        is_context = _docker("context", "inspect", name).returncode == 0
+        command = ("docker", *(("--context", name) if is_context else ()), "buildx", "--builder", name)
+        done = _docker(*command[1:], "inspect")
+        if done.returncode or re.search(r"^Error:", done.stdout, re.M):
+            raise HostError(
+                f"the builder '{name}' is not usable: {' '.join(done.stderr.split()) or 'it does not answer'}",
+                remedy="See `docker buildx ls`.",
+            )
+        return Builder(name, command, False, *driver_limits(done.stdout))
+
+    def build(self, builder: Builder, request: BuildRequest, on_event: Callable[[Event], None]) -> bool:
         command, environment = _command(builder, request)
         with self._guard:
             if self.stopped:
@@ -128,9 +124,16 @@ class Buildx:
                 process.terminate()
 
 
-def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, str]]:
+def _command(builder: Builder, request: BuildRequest) -> tuple[list[str], dict[str, str]]:
     provenance = f"--provenance={'mode=max' if request.provenance else 'false'}"
-    command = [*_tether(), *builder.command, "build", "--progress=rawjson", provenance, "--platform=linux/amd64"]
+    command = [
+        *_ending_with_us(),
+        *builder.command,
+        "build",
+        "--progress=rawjson",
+        provenance,
+        "--platform=linux/amd64",
+    ]
     command += [f"--target={request.target}", f"--network={request.network}"]
     command += [f"--file={request.dockerfile}"] if request.dockerfile else []
     command += [f"--build-arg={name}={value}" for name, value in request.args.items()]
@@ -153,11 +156,11 @@ def _command(builder: Builder, request: Request) -> tuple[list[str], dict[str, s
 
 
 @cache
-def _tether() -> tuple[str, ...]:
-    """Should imgbuild be killed outright, its build must not compile on for hours. An old setpriv cannot do this."""
-    tether = ("setpriv", "--pdeathsig", "TERM")
-    works = shutil.which("setpriv") and subprocess.run([*tether, "true"], capture_output=True).returncode == 0
-    return tether if works else ()
+def _ending_with_us() -> tuple[str, ...]:
+    """A command prefix that ends a build if imgbuild is killed outright. Empty where setpriv is missing or too old."""
+    prefix = ("setpriv", "--pdeathsig", "TERM")
+    works = shutil.which("setpriv") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0
+    return prefix if works else ()
 
 
 def _docker(*args: str) -> subprocess.CompletedProcess[str]:

@@ -5,18 +5,27 @@ import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import requests
-from docker.errors import DockerException, NotFound
-from docker.models.containers import Container
-
-from imgbuild.engine.client import connect, engine_errors
+from imgbuild.engine.connection import Connection, RefusedError
+from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
 CONTAINER_LABEL = "imgbuild.container"
+
+
+@dataclass(frozen=True)
+class ContainerOptions:
+    network: str = "none"
+    variables: Mapping[str, str | None] = field(default_factory=dict, repr=False)  # None unsets the image's own
+    volumes: Sequence[str] = ()  # each is SOURCE:TARGET[:ro]
+    devices: Sequence[str] = ()  # each is SOURCE[:TARGET]
+    groups: Sequence[int] = ()
+    shm_size: str | None = None
+    ulimits: Mapping[str, int] = field(default_factory=dict)
+    security_options: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -26,74 +35,127 @@ class Completed:
     stderr: str
 
 
-@contextmanager
-def created(image: str, **options: Any) -> Iterator[Container]:
-    """A container that is not started, has no network, and is removed afterwards. `options` are the SDK's."""
-    defaults: dict[str, Any] = {
-        "entrypoint": ["true"],
-        "network_mode": "none",
-        "user": "0",
-        "labels": [CONTAINER_LABEL],
-    }
-    with engine_errors(f"create a container of {image}"):
-        container = connect().containers.create(image, **(defaults | options))
-    try:
-        yield container
-    finally:
-        with suppress(DockerException, requests.RequestException):
-            container.remove(force=True, v=True)
+class Container:
+    def __init__(self, connection: Connection, container_id: str) -> None:
+        self._connection = connection
+        self.id = container_id
 
+    def execute(
+        self, command: Sequence[str], *, variables: Mapping[str, str] | None = None, workdir: str | None = None
+    ) -> Completed:
+        with self._connection.calling(f"run {command[0]} in a container") as client:
+            process = client.api.exec_create(self.id, list(command), environment=dict(variables or {}), workdir=workdir)
+            streams = client.api.exec_start(process["Id"], demux=True)
+            exit_code = client.api.exec_inspect(process["Id"])["ExitCode"]
+        stdout, stderr = ((stream or b"").decode(errors="replace") for stream in streams)
+        return Completed(exit_code, stdout, stderr)
 
-@contextmanager
-def running(image: str, *, lifetime: int = 3600, **options: Any) -> Iterator[Container]:
-    """An idle container to run commands in, for at most `lifetime` seconds.
+    def copy_in(self, sources: Mapping[str, Path]) -> None:
+        """Copies files or folders to absolute paths. Unlike a mount, this works with a remote engine."""
+        with tempfile.TemporaryFile() as archive:
+            with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+                for destination, source in sources.items():
+                    tar.add(source, destination.lstrip("/"))
+            archive.seek(0)
+            with self._connection.calling("copy files into a container") as client:
+                client.api.put_archive(self.id, "/", archive)
 
-    It idles by reading a connection from this process, so it also ends when imgbuild is killed outright.
-    """
-    idle = ["sh", "-c", f"timeout {lifetime} cat; exit"]  # some versions of timeout cannot be process 1
-    with created(image, entrypoint=idle, stdin_open=True, auto_remove=True, **options) as container:
-        with engine_errors(f"start a container of {image}"):
-            tether = container.attach_socket(params={"stdin": True, "stream": True})
-            container.start()
-        with closing(tether):
-            yield container
-
-
-def execute(container: Container, command: Sequence[str], **options: Any) -> Completed:
-    with engine_errors(f"run {command[0]} in a container"):
-        exit_code, output = container.exec_run(list(command), demux=True, **options)
-    assert exit_code is not None
-    assert isinstance(output, tuple)
-    stdout, stderr = ((stream or b"").decode(errors="replace") for stream in output)
-    return Completed(exit_code, stdout, stderr)
-
-
-def copy_in(container: Container, sources: Mapping[str, Path]) -> None:
-    """Copies files or folders to absolute paths. Unlike a mount, this works with a remote engine."""
-    with tempfile.TemporaryFile() as archive:
-        with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
-            for destination, source in sources.items():
-                tar.add(source, destination.lstrip("/"))
-        archive.seek(0)
-        with engine_errors("copy files into a container"):
-            container.put_archive("/", archive)
-
-
-def read_file(container: Container, path: str) -> bytes | None:
-    """A small regular file's content, or None if there is none."""
-    with engine_errors(f"read {path} from a container"):
+    def read_file(self, path: str) -> bytes | None:
+        """A small regular file's content, or None if there is none."""
         try:
-            chunks, _ = container.get_archive(path)
-        except NotFound:
+            with self._connection.calling(f"read {path} from a container") as client:
+                archive = b"".join(client.api.get_archive(self.id, path)[0])
+        except RefusedError as error:
+            if error.status != 404:
+                raise
             return None
-        with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as tar:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             member = tar.next()
             content = tar.extractfile(member) if member and member.isfile() else None
             return content.read() if content else None
 
 
-def read_manifest(image: str) -> Manifest | None:
-    """None for an image that imgbuild did not build."""
-    with created(image) as container:
-        text = read_file(container, MANIFEST_PATH)
-    return None if text is None else parse_manifest(text, image=image)
+class Containers:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @contextmanager
+    def running(
+        self, image: str, options: ContainerOptions | None = None, *, lifetime: int = 3600
+    ) -> Iterator[Container]:
+        """An idle container to run commands in, for at most `lifetime` seconds.
+
+        Its first process waits for input from this one, so the container also ends when imgbuild is killed outright.
+        """
+        idle = ["sh", "-c", f"timeout {lifetime} cat; exit"]  # some versions of timeout cannot be process 1
+        arguments = _sdk_arguments(options or ContainerOptions())
+        with self._created(image, entrypoint=idle, stdin_open=True, auto_remove=True, **arguments) as container:
+            with self._connection.calling(f"start a container of {image}") as client:
+                standard_input = client.api.attach_socket(container.id, params={"stdin": True, "stream": True})
+                client.api.start(container.id)
+            with closing(standard_input):
+                yield container
+
+    def read_manifest(self, image: str) -> Manifest | None:
+        """None for an image that imgbuild did not build."""
+        with self._created(image) as container:
+            text = container.read_file(MANIFEST_PATH)
+        return None if text is None else parse_manifest(text, image=image)
+
+    @contextmanager
+    def exported(self, image: str) -> Iterator[IO[bytes]]:
+        """The image's files as one tar stream. This works even where nothing in the image can be run."""
+        with self._created(image) as container, self._connection.calling(f"export {image}") as client:
+            try:
+                yield io.BufferedReader(_Chunks(client.api.export(container.id)))
+            except tarfile.TarError as error:
+                raise HostError(f"the export of {image} broke off: {error}", remedy="Repeat the command.") from error
+
+    @contextmanager
+    def _created(self, image: str, **arguments: Any) -> Iterator[Container]:
+        """A container that is not started yet, and is removed afterwards."""
+        defaults: dict[str, Any] = {
+            "entrypoint": ["true"],
+            "network_mode": "none",
+            "user": "0",
+            "labels": [CONTAINER_LABEL],
+        }
+        with self._connection.calling(f"create a container of {image}") as client:
+            container_id = str(client.containers.create(image, **(defaults | arguments)).id)
+        try:
+            yield Container(self._connection, container_id)
+        finally:
+            with suppress(HostError), self._connection.calling("remove a container") as client:
+                client.api.remove_container(container_id, force=True, v=True)
+
+
+def _sdk_arguments(options: ContainerOptions) -> dict[str, Any]:
+    arguments = {
+        "network_mode": options.network,
+        "environment": [name if value is None else f"{name}={value}" for name, value in options.variables.items()],
+        "volumes": list(options.volumes),
+        "devices": list(options.devices),
+        "group_add": [str(group) for group in options.groups],
+        "shm_size": options.shm_size,
+        "ulimits": [{"Name": name, "Soft": limit, "Hard": limit} for name, limit in options.ulimits.items()],
+        "security_opt": list(options.security_options),
+        "healthcheck": {"test": ["NONE"]},  # the image's own would run beside our commands
+    }
+    return {name: value for name, value in arguments.items() if value}
+
+
+class _Chunks(io.RawIOBase):
+    """A file that reads from an iterator."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._pending = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._pending = self._pending or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._pending))
+        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
+        return size

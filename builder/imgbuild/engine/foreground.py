@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from imgbuild.engine.client import connect, engine_errors, require_image
-from imgbuild.engine.containers import read_manifest
+from imgbuild.engine.engine import Engine
 from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
@@ -31,7 +30,7 @@ class LocalImage:
         return _ask([*self.shell, "-c", script]) == "none\n"
 
 
-def inspect_image(runtime: str, image: str) -> LocalImage:
+def inspect_image(engine: Engine, runtime: str, image: str) -> LocalImage:
     """Downloads nothing. Podman and Apptainer can also run what only the Docker engine holds."""
     if runtime == "apptainer" and (path := Path(image)).exists():
         identity = f"{path.resolve()}@{path.stat().st_mtime_ns}"
@@ -40,15 +39,10 @@ def inspect_image(runtime: str, image: str) -> LocalImage:
     if runtime == "podman" and (known := _ask(["podman", "image", "inspect", "--format", "{{.Id}}", image])):
         shell = ("podman", *_RUN_SHELL, image)
         return LocalImage(image, known.strip(), _manifest_from(shell, image), shell)
-    found = require_image(image)
+    found = engine.images.require(image)
     tagged = image if ":" in image.rpartition("/")[2] else f"{image}:latest"
     reference = image if runtime == "docker" else f"docker-daemon:{tagged}"
-    return LocalImage(reference, str(found.id), read_manifest(image), ("docker", *_RUN_SHELL, image))
-
-
-def engine_has_init() -> bool:
-    with engine_errors("report its version"):
-        return any(part["Name"] == "docker-init" for part in connect().version().get("Components", ()))
+    return LocalImage(reference, found.id, engine.containers.read_manifest(image), ("docker", *_RUN_SHELL, image))
 
 
 def become(runtime: str, command: Sequence[str], env: Mapping[str, str]) -> NoReturn:

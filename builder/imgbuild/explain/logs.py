@@ -10,15 +10,16 @@ import re
 import string
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from imgbuild.credentials import without_credentials
 from imgbuild.errors import UsageError
 from imgbuild.explain.signatures import Pattern, Signature, load_catalogue
+from imgbuild.reports.images import LogFinding
 
 _BLOCK_BYTES = 1 << 18
 _OVERLAP_BYTES = 2048  # longer than any match
-_CONTEXT_BYTES = 300
+_CONTEXT_CHARACTERS = 300
 _GZIP_MAGIC = b"\x1f\x8b"
 
 _ONLY_LETTERS = bytes(byte if chr(byte) in string.ascii_lowercase else ord(" ") for byte in range(256))
@@ -27,7 +28,6 @@ _COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)")
 _FAILED_COMMAND = re.compile(rb'process "(?:[^"\\\n]|\\.)*+" did not complete')
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _REST_OF_LINE = re.compile(rb"[^\r\n]*")
-_URL_CREDENTIALS = re.compile(rb"(?<=://)[^/\s]+(?=@)")
 _PREFIXES = re.compile(
     rb"""(?: \s+
         | [^\t]+\t[^\t]+\t(?=\S*\d{4}-)                  # a CI job and step
@@ -39,16 +39,7 @@ _PREFIXES = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Finding:
-    line: int  # counted from 1
-    cause: str
-    fix: str
-    kind: str
-    text: str  # the line without its colours and prefixes
-
-
-def explain_file(path: Path) -> list[Finding]:
+def explain_file(path: Path) -> list[LogFinding]:
     try:
         with path.open("rb") as stream:
             return explain_stream(stream, name=str(path))
@@ -56,7 +47,7 @@ def explain_file(path: Path) -> list[Finding]:
         raise UsageError(f"cannot read the log: {error.strerror}", place=str(path)) from error
 
 
-def explain_stream(stream: io.BufferedReader, *, name: str) -> list[Finding]:
+def explain_stream(stream: io.BufferedReader, *, name: str) -> list[LogFinding]:
     """Reads plain text or gzip."""
     try:
         return _explain(_chunks(gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == _GZIP_MAGIC else stream))
@@ -84,9 +75,9 @@ def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(pending)
 
 
-def _explain(chunks: Iterable[bytes]) -> list[Finding]:
+def _explain(chunks: Iterable[bytes]) -> list[LogFinding]:
     signatures = load_catalogue().signatures
-    found: dict[int, Finding] = {}
+    found: dict[int, LogFinding] = {}
     first_line = 1
     for content in _blocks(chunks):
         block = _Block(content, first_line)
@@ -119,17 +110,17 @@ class _Block:
 
     def find(
         self, signature: Signature, patterns: Sequence[Pattern], start: int, earlier: Sequence[Pattern]
-    ) -> Finding | None:
+    ) -> LogFinding | None:
         """The first line from `start` on that matches, unless it is ignored or an `earlier` pattern has it."""
         hits = [hit for pattern in patterns if (hit := self._first_hit(pattern, start, earlier))]
         if not hits:
             return None
         position, excerpt = min(hits)
         number = self._first_line + self._text.count(b"\n", 0, position)
-        text = _CONTROL.sub(" ", excerpt.decode(errors="replace")).strip()
-        return Finding(number, signature.cause, signature.fix, signature.kind, text)
+        text = _CONTROL.sub(" ", excerpt).strip()
+        return LogFinding(number, signature.cause, signature.fix, signature.kind, text)
 
-    def _first_hit(self, pattern: Pattern, start: int, earlier: Sequence[Pattern]) -> tuple[int, bytes] | None:
+    def _first_hit(self, pattern: Pattern, start: int, earlier: Sequence[Pattern]) -> tuple[int, str] | None:
         others = (*load_catalogue().ignore, *earlier)
         while match := pattern.regex.search(self._lower, start):
             begin, end = self._line_around(match.start())
@@ -148,7 +139,8 @@ class _Block:
         return prefixes.end() if prefixes else begin, rest.end() if rest else position
 
 
-def _excerpt(line: bytes, position: int) -> bytes:
-    """The part of a line around `position`, without the credentials that an address in it may hold."""
-    masked = _URL_CREDENTIALS.sub(lambda found: b"*" * len(found[0]), line)
-    return masked[max(0, position - _CONTEXT_BYTES) : position + _CONTEXT_BYTES]
+def _excerpt(line: bytes, position: int) -> str:
+    """The part of a line around `position`. It is masked whole, since a cut may fall inside a credential."""
+    masked, before = (without_credentials(part.decode(errors="replace")) for part in (line, line[:position]))
+    middle = min(len(before), len(masked))
+    return masked[max(0, middle - _CONTEXT_CHARACTERS) : middle + _CONTEXT_CHARACTERS]

@@ -6,10 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from imgbuild.checks import Check
-from imgbuild.engine.buildx import require_buildx
 from imgbuild.engine.capacity import Capacity, engine_capacity
-from imgbuild.engine.client import require_engine, require_image
-from imgbuild.engine.containers import read_manifest
+from imgbuild.engine.engine import Engine
 from imgbuild.errors import HostError
 from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, mask_warnings, select_gpus
 from imgbuild.host.launch import ARCH_OVERRIDE
@@ -25,18 +23,19 @@ _LOCKS_SHOWN = 5
 _NO_ENGINE = "needs an engine"
 
 
-def examine_host(environ: Mapping[str, str], *, image: str | None = None, root: Path = Path("/")) -> list[Check]:
-    engine = _requirement("engine", require_engine)
-    checks = [engine, _requirement("buildx", require_buildx)]
-    if engine.status == "pass":
-        capacity = engine_capacity([image] if image else [])
+def examine_host(
+    engine: Engine, environ: Mapping[str, str], *, image: str | None = None, root: Path = Path("/")
+) -> list[Check]:
+    checks = [_requirement("engine", engine.require_version), _requirement("buildx", engine.buildx.require_version)]
+    if has_engine := checks[0].status == "pass":
+        capacity = engine_capacity(engine, [image] if image else [])
         checks += [check_disk(capacity), check_memory(capacity)]
     else:
         checks += [Check(name, "not-run", _NO_ENGINE) for name in ("disk", "memory")]
     gpus = find_gpus(root)
     checks += [check_gpus(gpus, root), check_devices(gpus, root), check_variables(gpus, environ), check_jit_locks()]
-    if image is not None and engine.status == "pass":
-        checks.append(check_image(image, select_gpus(gpus, environ) or gpus))
+    if image is not None and has_engine:
+        checks.append(check_image(engine, image, select_gpus(gpus, environ) or gpus))
     elif image is not None:
         checks.append(Check("image", "not-run", _NO_ENGINE))
     return checks
@@ -125,15 +124,15 @@ def check_jit_locks() -> Check:
     return Check("jit-locks", "warn", "\n".join([advice, *locks[:_LOCKS_SHOWN], *more]))
 
 
-def check_image(image: str, gpus: Sequence[Gpu]) -> Check:
-    require_image(image)
-    manifest = read_manifest(image)
+def check_image(engine: Engine, image: str, gpus: Sequence[Gpu]) -> Check:
+    engine.images.require(image)
+    manifest = engine.containers.read_manifest(image)
     needed = sorted({gpu.arch for gpu in gpus})
     if not needed:
         built_for = f"it is built for {', '.join(manifest.archs)}; " if manifest else ""
         return Check("image", "not-run", f"{built_for}there is no AMD GPU here to compare it with")
     if manifest is None:
-        return _audited(image, needed)
+        return _audited(engine, image, needed)
     if missing := [arch for arch in needed if arch not in manifest.archs]:
         remedy = f"Rebuild it with --arch {','.join(needed)}."
         return Check(
@@ -142,11 +141,11 @@ def check_image(image: str, gpus: Sequence[Gpu]) -> Check:
     return Check("image", "pass", f"it is built for {', '.join(needed)}")
 
 
-def _audited(image: str, archs: Sequence[str]) -> Check:
+def _audited(engine: Engine, image: str, archs: Sequence[str]) -> Check:
     """Without a manifest, only the binaries can tell."""
     from imgbuild.audit.image import audit_image
 
-    coverage = next(check for check in audit_image(image, archs).checks if check.name == "gpu-code")
+    coverage = next(check for check in audit_image(engine, image, archs).checks if check.name == "gpu-code")
     return Check("image", coverage.status, coverage.detail)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from imgbuild.engine.containers import ContainerOptions
 from imgbuild.errors import HostError
 from imgbuild.host.gpus import KFD, Gpu, find_gpus, mask_warnings, select_gpus
 from imgbuild.host.masks import HIP_MASK, MASKS
@@ -42,21 +43,18 @@ class Launch:
     unset_env: tuple[str, ...]
     warnings: tuple[str, ...]
 
-    def sdk_options(self) -> dict[str, Any]:
-        """Keyword arguments for the Docker SDK's `containers.create`."""
-        values = {**self.env, **self.hidden_env}
-        options = {
-            "devices": [f"{device}:{device}:rwm" for device in self.devices],
-            "group_add": [str(group) for group in self.groups],
-            "shm_size": self.shm_size,
-            "ulimits": [{"Name": name, "Soft": limit, "Hard": limit} for name, limit in self.ulimits.items()],
-            "security_opt": list(self.security_options),
-            "network_mode": self.network,
-            "volumes": [str(mount) for mount in self.mounts],
-            # A name without a value removes the variable from the image's own environment.
-            "environment": [*(f"{name}={value}" for name, value in values.items()), *self.unset_env],
-        }
-        return {name: value for name, value in options.items() if value}
+    def container_options(self) -> ContainerOptions:
+        """For a container that imgbuild starts through the engine. It has a network only if the launch names one."""
+        return ContainerOptions(
+            network=self.network or "none",
+            variables={**self.env, **self.hidden_env, **dict.fromkeys(self.unset_env)},
+            volumes=[str(mount) for mount in self.mounts],
+            devices=self.devices,
+            groups=self.groups,
+            shm_size=self.shm_size,
+            ulimits=self.ulimits,
+            security_options=self.security_options,
+        )
 
     def create_caches(self) -> None:
         for mount in self.mounts:

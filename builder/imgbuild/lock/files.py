@@ -5,13 +5,15 @@ from pathlib import Path
 
 from imgbuild.digests import digest
 from imgbuild.files import DOCKERFILES, cache_dir
-from imgbuild.lock.format import ClosureEntry, Entry, Lock, Section, read_lock, write_lock
-from imgbuild.lock.requests import TOOLS_SLOT, Want
+from imgbuild.lock.format import Lock, Section, read_lock, write_lock
 from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.slots import TOOLS_SLOT, Slot
 from imgbuild.matrix.cell import Cell
+from imgbuild.sources.base import LockEntry, Request
+from imgbuild.sources.python import PackagesEntry
 
-# Given a slot, what is wanted there, and the entry that the locks have for that request.
-Settle = Callable[[str, Want, Entry | None], Entry | None]
+# Chooses a slot's entry. It is given the slot, its request, and the entry that the locks have for that request.
+Settle = Callable[[Slot, Request, LockEntry | None], LockEntry | None]
 
 
 class LockFiles:
@@ -23,44 +25,44 @@ class LockFiles:
         self._own = read_lock(path)
         self._shipped = read_lock(DOCKERFILES / "shipped.lock")
 
-    def look_up(self, cell: Cell, settle: Settle = lambda _slot, _want, found: found) -> Resolution:
+    def look_up(self, cell: Cell, settle: Settle = lambda _slot, _request, found: found) -> Resolution:
         """Stacks that make the same request share one entry; the cell's own and its ancestors' come first."""
         sections = self._sections(cell, trials=bool(cell.set_pins))
         by_request = {entry.request: entry for section in reversed(sections) for entry in section.values()}
         resolution = Resolution(cell)
 
-        def fill(slot: str, want: Want) -> None:
-            if entry := settle(slot, want, by_request.get(want.request)):
+        def fill(slot: Slot, request: Request) -> None:
+            if entry := settle(slot, request, by_request.get(request.digest)):
                 resolution.entries[slot] = entry
 
-        for slot, want in resolution.sources.items():
-            fill(slot, want)
-        for slot, sources in resolution.closure_slots().items():
+        for slot, source in resolution.sources.items():
+            fill(slot, source)
+        for slot, sources in resolution.package_slots().items():
             if all(source in resolution.entries for source in sources):
-                fill(slot, resolution.closure_want(slot))
+                fill(slot, resolution.packages_request(slot))
         return resolution
 
-    def earlier(self, cell: Cell, slot: str) -> Entry | None:
+    def earlier(self, cell: Cell, slot: Slot) -> LockEntry | None:
         """What the slot held before its request changed, in the stack or else in its nearest ancestor."""
         return next((entry for section in self._lineage(cell) for entry in _in_slot(section, slot)), None)
 
-    def is_in_lineage(self, cell: Cell, entry: Entry) -> bool:
+    def is_in_lineage(self, cell: Cell, entry: LockEntry) -> bool:
         return any(entry in section.values() for section in self._lineage(cell))
 
-    def versions_to_keep(self, resolution: Resolution, slot: str) -> dict[str, str]:
-        """The stack's own locked versions. Failing that its nearest ancestor's, but for what the base holds."""
+    def packages_to_keep(self, resolution: Resolution, slot: Slot) -> PackagesEntry | None:
+        """The stack's own locked packages. If it has none, its nearest ancestor's, less those that the base holds."""
         cell = resolution.cell
-        if isinstance(own := self._own.get(cell.label, {}).get(slot), ClosureEntry):
-            return own.versions
+        if isinstance(own := self._own.get(cell.label, {}).get(slot), PackagesEntry):
+            return own
         # A version that was chosen for another Python may have no wheel for this one. The build tools depend on
         # nothing but Python, so their request tells which one a section was locked for.
-        same_python = resolution.closure_want(TOOLS_SLOT).request
+        same_python = resolution.packages_request(TOOLS_SLOT).digest
         for section in self._lineage(cell):
             if TOOLS_SLOT in section and section[TOOLS_SLOT].request == same_python:
                 for entry in _in_slot(section, slot):
-                    if isinstance(entry, ClosureEntry):
-                        return {name: kept for name, kept in entry.versions.items() if name not in resolution.in_base}
-        return {}
+                    if isinstance(entry, PackagesEntry):
+                        return entry.without(resolution.in_base)
+        return None
 
     def record(self, resolution: Resolution) -> None:
         from filelock import FileLock
@@ -88,16 +90,17 @@ class LockFiles:
         return [self._own, *([read_lock(self._trial_path)] if trials else []), self._shipped]
 
 
-def _in_slot(section: Section, slot: str) -> Iterator[Entry]:
+def _in_slot(section: Section, slot: Slot) -> Iterator[LockEntry]:
     """The slot's entry, then those of the same slot for other archs."""
-    others = (other for other in section if other.partition("@")[0] == slot.partition("@")[0])
+    others = (other for other in section if other.for_archs() == slot.for_archs())
     return (section[other] for other in sorted(others, key=lambda other: other != slot))
 
 
 def _still_wanted(section: Section, resolution: Resolution) -> Section:
-    """Entries for other archs stay, and so do those whose turn has not come. One request has one answer."""
+    """The entries whose slots the cell still has, even if for other archs or not resolved yet.
+
+    One whose request was resolved again just now takes the new answer, so that equal requests never disagree.
+    """
     latest = {entry.request: entry for entry in resolution.entries.values()}
-    wanted = {slot.partition("@")[0] for slot in (*resolution.sources, *resolution.closure_slots())}
-    return {
-        slot: latest.get(entry.request, entry) for slot, entry in section.items() if slot.partition("@")[0] in wanted
-    }
+    wanted = {slot.for_archs() for slot in (*resolution.sources, *resolution.package_slots())}
+    return {slot: latest.get(entry.request, entry) for slot, entry in section.items() if slot.for_archs() in wanted}

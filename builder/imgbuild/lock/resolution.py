@@ -7,23 +7,23 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from imgbuild.lock.format import ClosureEntry, FileEntry, GitEntry, ImageEntry, Metadata, Section
-from imgbuild.lock.metadata import folder_metadata, is_counted_from_tag
-from imgbuild.lock.requests import (
-    TOOLS_SLOT,
-    ClosureWant,
-    IndexWant,
-    SourceWant,
-    arch_slot,
-    held_slot,
-    reading_of,
-    source_wants,
-)
+from imgbuild.checks import Check
+from imgbuild.lock.format import Section
+from imgbuild.lock.requests import base_source, fetched_sources, in_cell, metadata_files_of
+from imgbuild.lock.slots import BASE_SLOT, IMAGE_SLOT, TOOLS_SLOT, Slot, held_slot
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import Component
+from imgbuild.matrix.rules import check_rules
 from imgbuild.matrix.selection import specifier
+from imgbuild.sources.base import Fetch, FetchedSource, Metadata, Source
+from imgbuild.sources.file import FileEntry
+from imgbuild.sources.git import GitEntry
+from imgbuild.sources.image import ImageEntry
+from imgbuild.sources.index import IndexSource
+from imgbuild.sources.metadata import folder_metadata, is_counted_from_tag
+from imgbuild.sources.python import PackagesEntry, PythonPackages
 
-# setuptools and wheel build those packages of the closure that publish no wheel.
+# setuptools and wheel are there for the Python packages that publish no wheel.
 _BUILD_TOOLS = ("packaging", "setuptools", "uv>=0.9.8", "wheel")
 
 
@@ -37,69 +37,80 @@ class Resolution:
     entries: Section = field(default_factory=dict)
 
     @cached_property
-    def sources(self) -> dict[str, SourceWant]:
-        return source_wants(self.cell)
+    def fetched(self) -> dict[Slot, FetchedSource]:
+        return fetched_sources(self.cell)
+
+    @cached_property
+    def sources(self) -> dict[Slot, Source]:
+        return {self.base_slot: base_source(self.cell), **self.fetched}
 
     @property
-    def missing(self) -> list[str]:
-        return [slot for slot in (*self.sources, *self.closure_slots()) if slot not in self.entries]
+    def missing(self) -> list[Slot]:
+        return [slot for slot in (*self.sources, *self.package_slots()) if slot not in self.entries]
 
     @property
     def base(self) -> ImageEntry | None:
-        entry = self.entries.get(arch_slot(self.cell, "base"))
+        entry = self.entries.get(self.base_slot)
         return entry if isinstance(entry, ImageEntry) else None
 
     @property
     def in_base(self) -> dict[str, str]:
         return self.base.holds if self.base else {}
 
-    def closure(self, slot: str) -> ClosureEntry | None:
-        entry = self.entries.get(slot)
-        return entry if isinstance(entry, ClosureEntry) else None
-
-    def build_slot(self, name: str) -> str:
-        return arch_slot(self.cell, f"{name}/build-requirements")
+    @property
+    def base_slot(self) -> Slot:
+        return in_cell(self.cell, BASE_SLOT)
 
     @property
-    def image_slot(self) -> str:
-        return arch_slot(self.cell, "image/python")
+    def image_slot(self) -> Slot:
+        return in_cell(self.cell, IMAGE_SLOT)
 
-    def closure_slots(self) -> dict[str, list[str]]:
-        """Each with the sources that must be locked before it."""
-        shared = [arch_slot(self.cell, "base"), *map(held_slot, self.cell.held)]
+    def build_slot(self, name: str) -> Slot:
+        return in_cell(self.cell, Slot(name, "build-requirements"))
+
+    def fetch(self, slot: Slot) -> Fetch:
+        return self.fetched[slot].fetch(self.entries.get(slot))
+
+    def packages(self, slot: Slot) -> PackagesEntry | None:
+        entry = self.entries.get(slot)
+        return entry if isinstance(entry, PackagesEntry) else None
+
+    def package_slots(self) -> dict[Slot, list[Slot]]:
+        """The slots that hold Python packages, each with the sources that must be locked before it."""
+        shared = [self.base_slot, *map(held_slot, self.cell.held)]
         compiled = [name for name, component in self.cell.built.items() if not component.wheel]
-        needs = {self.build_slot(name): [*shared, name] for name in compiled}
-        needs |= {TOOLS_SLOT: [], self.image_slot: [*shared, *self.cell.built]}
+        needs = {self.build_slot(name): [*shared, Slot(name)] for name in compiled}
+        needs |= {TOOLS_SLOT: [], self.image_slot: [*shared, *map(Slot, self.cell.built)]}
         return {slot: [source for source in sources if source in self.sources] for slot, sources in needs.items()}
 
-    def closure_want(self, slot: str) -> ClosureWant:
+    def packages_request(self, slot: Slot) -> PythonPackages:
         if slot == TOOLS_SLOT:
-            return ClosureWant(python=self.cell.pins["python"], requirements=_BUILD_TOOLS)
-        return self._image_want() if slot == self.image_slot else self._build_want(slot.partition("/")[0])
+            return PythonPackages(python=self.cell.pins["python"], requirements=_BUILD_TOOLS)
+        return self._image_packages() if slot == self.image_slot else self._build_packages(slot.owner)
 
     def metadata(self, name: str) -> Metadata:
-        """As far as it is known, with what the component itself declares."""
+        """What the lock or the source folder says of a component, joined with what the matrix declares."""
         cell, component = self.cell, self.cell.everything[name]
-        entry = self.entries.get(held_slot(name) if name in cell.held else name)
+        entry = self.entries.get(held_slot(name) if name in cell.held else Slot(name))
         found = Metadata()
         if isinstance(entry, GitEntry | FileEntry) and entry.metadata:
             found = entry.metadata
         elif component.path and name in cell.built:
-            found = folder_metadata(component.path, reading_of(component))
+            found = folder_metadata(component.path, metadata_files_of(component))
         version = found.version
         if name in cell.held:
             version = version or self.in_base.get(cell.distribution(name))
-        elif component.version and component.is_built and _gives_way(version, component.version):
+        elif component.version and component.is_built and _is_weaker(version, component.version):
             version = component.version
         if not version and not component.git:
             version = _as_version(cell.pins[name])
         requires = {*component.requires, *(() if component.no_deps else found.requires)}
         return Metadata(version=version, requires=tuple(sorted(requires)), build_requires=found.build_requires)
 
-    def index_want(self, name: str) -> IndexWant:
+    def index_source(self, name: str) -> IndexSource:
         """For asking whether the index has a component that is taken from it."""
         cell, package = self.cell, self.cell.distribution(name)
-        return IndexWant(
+        return IndexSource(
             package=package,
             specifier=specifier(cell.pins[name]),
             python=cell.pins["python"],
@@ -108,13 +119,16 @@ class Resolution:
         )
 
     def versions(self) -> dict[str, str]:
-        """By pin, where known."""
-        closure = self.closure(self.image_slot)
+        """The version of each component that has a known one."""
+        closure = self.packages(self.image_slot)
         known = {}
         for name in self.cell.everything:
             package = closure.packages.get(self.cell.distribution(name)) if closure else None
             known[name] = package.version if package else self.metadata(name).version
         return {name: version for name, version in known.items() if version}
+
+    def check_rules(self, waive: tuple[str, ...] = ()) -> list[Check]:
+        return check_rules(self.cell, versions=self.versions(), waive=waive)
 
     def _provided(self, components: dict[str, Component]) -> dict[str, Metadata]:
         return {
@@ -127,7 +141,7 @@ class Resolution:
             name: version for name, version in self.in_base.items() if name not in provided and _as_version(version)
         }
 
-    def _build_want(self, name: str) -> ClosureWant:
+    def _build_packages(self, name: str) -> PythonPackages:
         """Depends on no other component of the stack, so that moving one leaves the others' keys alone."""
         cell, build = self.cell, self.cell.components[name].build
         held = self._provided(cell.held)
@@ -136,7 +150,7 @@ class Resolution:
         stated = [text for text in self.metadata(name).build_requires if name_of(text) not in ignored]
         requirements = tuple(sorted({*stated, *build.requires}))
         imports_torch = build.compiles != "nothing"
-        return ClosureWant(
+        return PythonPackages(
             python=cell.pins["python"],
             requirements=requirements,
             provided=held if imports_torch else {key: Metadata(version=found.version) for key, found in held.items()},
@@ -150,14 +164,14 @@ class Resolution:
             cutoff=cell.stack.cutoff,
         )
 
-    def _image_want(self) -> ClosureWant:
+    def _image_packages(self) -> PythonPackages:
         cell = self.cell
         provided = self._provided(cell.held | cell.built)
         from_index = {name: component for name, component in cell.components.items() if not component.is_built}
         pinned = [cell.distribution(name) + specifier(cell.pins[name]) for name in from_index]
         declared = [text for component in from_index.values() for text in component.requires]
         indexes = {package: url for package, url in cell.stack.indexes.items() if package not in provided}
-        return ClosureWant(
+        return PythonPackages(
             python=cell.pins["python"],
             requirements=tuple(sorted({*pinned, *declared, *cell.stack.pip, *indexes})),
             provided=provided,
@@ -170,8 +184,8 @@ class Resolution:
         )
 
 
-def _gives_way(found: str | None, stated: str) -> bool:
-    """Whether nothing was found, or only a count of commits since an older tag."""
+def _is_weaker(found: str | None, stated: str) -> bool:
+    """Whether the matrix's `version` wins: the source has none, or only a count of commits since an older tag."""
     return found is None or (is_counted_from_tag(found) and Version(found) < Version(stated))
 
 

@@ -151,7 +151,7 @@ class Component(Model):
     requirement_files: tuple[v.SourcePath, ...] = ()
     """Requirement files in its source."""
     no_deps: bool = False
-    """Believe `requires` alone, not the package's metadata."""
+    """Ignore the package's own requirements, and install only those under `requires`."""
     leave_out: v.Distributions = ()
     """Packages that stay out of the image, whoever asks for them."""
     overrides: dict[v.Distribution, Override] = {}

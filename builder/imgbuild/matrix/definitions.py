@@ -56,7 +56,7 @@ class Definitions:
         return self._names[kind]
 
     def offered_toolchains(self) -> tuple[str, ...]:
-        """Those of a matrix; the rest are recipes to extend."""
+        """The toolchains that a matrix file defines. Those in dockerfiles/toolchains are only for extending."""
         return tuple(sorted({name for file in self._files for name in file.get("toolchains") or {}}))
 
     def component(self, name: str) -> Layer:
@@ -71,6 +71,24 @@ class Definitions:
 
     def inherited(self, kind: str, name: str) -> tuple[Layer, list[str]]:
         """A stack or toolchain over all that it extends, and their names from itself upwards."""
+        chain = self._chain(kind, name)
+        merged: Layer = {}
+        for layer in reversed(chain.values()):
+            _refuse_removing_absent_pins(layer, merged)
+            merged = overlay(merged, layer)
+        names = list(dict.fromkeys(link for link, _ in chain))
+        if kind == "stacks" and "toolchains" not in merged:
+            # Usually a change to a shipped stack, written without saying so.
+            example = names[0] if names[0] in _shipped_matrix()["stacks"] else "STACK"
+            raise UsageError(
+                f"the stack '{names[0]}' has no toolchains",
+                place=self.names(kind)[names[0]],
+                remedy=f"Add `extends: {example}`, or `toolchains` and `archs`.",
+            )
+        return merged, names
+
+    def _chain(self, kind: str, name: str) -> dict[tuple[str, int], Layer]:
+        """Follows `extends` upwards. A link is a name and a level, since a user's definition may hide a shipped one."""
         chain: dict[tuple[str, int], Layer] = {}
         wanted: str | None = name
         while wanted is not None:
@@ -88,26 +106,7 @@ class Definitions:
                 raise UsageError(f"`extends` goes more than {MAX_EXTENDS} levels up", place=place)
             chain[name, level] = layers[level]
             wanted = layers[level].get("extends")
-        merged: Layer = {}
-        for layer in reversed(chain.values()):
-            for pin, value in (layer.get("pins") or {}).items():
-                if value is None and pin not in merged.get("pins", {}):
-                    raise UsageError(
-                        f"the pin '{pin}' has no value, and no such pin is inherited that this could remove",
-                        place=place_of(pin),
-                        remedy=f"Give it a value. The inherited pins are: {', '.join(merged.get('pins', ['none']))}.",
-                    )
-            merged = overlay(merged, layer)
-        names = list(dict.fromkeys(link for link, _ in chain))
-        if kind == "stacks" and "toolchains" not in merged:
-            # Usually a change to a shipped stack, written without saying so.
-            example = names[0] if names[0] in _shipped_matrix()["stacks"] else "STACK"
-            raise UsageError(
-                f"the stack '{names[0]}' has no toolchains",
-                place=self.names(kind)[names[0]],
-                remedy=f"Add `extends: {example}`, or `toolchains` and `archs`.",
-            )
-        return merged, names
+        return chain
 
     def _over(self, recipes: Recipes) -> "Definitions":
         other = copy.copy(self)
@@ -143,6 +142,16 @@ class Definitions:
         return shipped | {str(name): place_of(name) for file in self._files for name in file.get(kind) or {}}
 
 
+def _refuse_removing_absent_pins(layer: Layer, inherited: Layer) -> None:
+    for pin, value in (layer.get("pins") or {}).items():
+        if value is None and pin not in inherited.get("pins", {}):
+            raise UsageError(
+                f"the pin '{pin}' has no value, and no such pin is inherited that this could remove",
+                place=place_of(pin),
+                remedy=f"Give it a value. The inherited pins are: {', '.join(inherited.get('pins', ['none']))}.",
+            )
+
+
 @cache
 def _shipped_files(kind: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((DOCKERFILES / kind).glob("*.yaml"))}
@@ -161,8 +170,8 @@ def _shipped_matrix() -> Layer:
 def _read_matrix(path: Path) -> Layer:
     # Keys that start with x- are a place for anchors.
     tree = {key: value for key, value in read_yaml(path).items() if not key.startswith("x-")}
-    for text in filter(holds_credentials, texts_in(tree)):
-        raise UsageError(f"a matrix {CREDENTIALS_REFUSED}", place=text.place)
+    if secret := next(filter(holds_credentials, texts_in(tree)), None):
+        raise UsageError(f"a matrix {CREDENTIALS_REFUSED}", place=secret.place)
     if not tree:
         raise UsageError("is empty", place=f"{path}:1", remedy=f"Start it with `schema: {SCHEMA}` and `stacks:`.")
     schema = tree.get("schema")

@@ -17,13 +17,12 @@ from packaging.version import InvalidVersion, Version
 from imgbuild.checks import Check
 from imgbuild.documents.models import Model, validate
 from imgbuild.documents.yaml_tree import read_yaml
-from imgbuild.errors import UsageError, unknown
+from imgbuild.errors import UsageError, require_known
 from imgbuild.files import DATA
 from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.values import COMMIT
 from imgbuild.templates import sandbox
 from imgbuild.waivers import AUDIT_CHECKS, DISK_CHECK
-
-_COMMIT = re.compile(r"[0-9a-f]{7,40}")
 
 
 class Rule(Model):
@@ -54,8 +53,8 @@ def check_rules(cell: Cell, *, versions: Mapping[str, str], waive: tuple[str, ..
     book = _rulebook()
     waived = {*cell.stack.waive, *waive}
     waivable = {*book.rules, *AUDIT_CHECKS, DISK_CHECK}
-    for name in waived - waivable:
-        raise unknown("rule", name, waivable, place="--waive" if name in waive else f"stack {cell.name}")
+    require_known("rule", waive, waivable, place="--waive")
+    require_known("rule", cell.stack.waive, waivable, place=f"stack {cell.name}")
     stated = {name: _stated_version(cell, name) for name in cell.pins}
     # The lock takes a commit's version from the nearest tag, which a fork or a mirror may lack.
     of_commits = {name: _known_version(pin, book) for name, pin in cell.pins.items()}
@@ -100,13 +99,13 @@ def _stated_version(cell: Cell, name: str) -> str | None:
     pin = cell.pins[name].removeprefix("==")
     if pin.endswith(".whl"):
         return _wheel(name, pin, cell.places[name]).version
-    return str(Version(pin)) if _is_version(pin) and not _COMMIT.fullmatch(cell.pins[name]) else None
+    return str(Version(pin)) if _is_version(pin) and not COMMIT.fullmatch(cell.pins[name]) else None
 
 
 def _known_version(pin: str, book: _Rulebook) -> str | None:
     # Either of the two may be the shorter form of the hash.
     commits = (commit for commit in book.known_versions if commit.startswith(pin) or pin.startswith(commit))
-    return next((book.known_versions[commit] for commit in commits), None) if _COMMIT.fullmatch(pin) else None
+    return next((book.known_versions[commit] for commit in commits), None) if COMMIT.fullmatch(pin) else None
 
 
 def _is_version(text: str | None) -> bool:

@@ -1,12 +1,11 @@
 """Picks a cell out of the definitions, with the command line's changes."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -37,6 +36,12 @@ class Choice:
     toolchain: str | None = None
     archs: tuple[str, ...] | None = None
     pins: Mapping[str, str] = field(default_factory=dict)
+
+
+class _CellPins(NamedTuple):
+    of_toolchain: Layer  # before the stack's changes
+    written: Layer  # all of them, each with its place
+    checked: dict[str, str]  # the same, in their normal form
 
 
 class _Pins(Model):
@@ -80,26 +85,14 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
     )
     archs = choice.archs or _default_archs(stack, toolchain_layer)
     toolchain_place = definitions.names("toolchains")[toolchain_name]
-    # Checks the shape now; the values are checked once their placeholders are filled.
-    validate(_Lines, {"pins": toolchain_layer.get("pins", {})}, place=toolchain_place)
-    toolchain_pins = _base_for(toolchain_layer, archs, toolchain_place) | toolchain_layer.get("pins", {})
-    written = _with_set_pins(overlay(toolchain_pins, stack_layer.get("pins", {})), choice.pins)
-    toolchain_pins, written = filled([toolchain_pins, written], {"rocm": written.get("rocm", "")})
-    pins = dict(sorted(validate(_Pins, {"pins": written}, place=toolchain_place).pins.items()))
-    if missing := [name for name in _TOOLCHAIN_PINS if name not in pins]:
-        raise UsageError(f"the toolchain pins no {missing[0]}", place=toolchain_place, remedy="Add it under `pins`.")
+    pins = _pins(toolchain_layer, stack_layer, choice.pins, archs, toolchain_place)
 
     changes = [toolchain_layer.get("components", {}), stack_layer.get("components", {})]
-    layers = _component_layers(definitions, written, toolchain_pins, changes)
-    # Moving a pin that the toolchain holds changes the toolchain, unless the component can be built on top of it.
-    added = {
-        name
-        for name, layer in layers.items()
-        if name not in toolchain_pins or (pins[name] != toolchain_pins[name] and layer.keys() & set(SOURCE_KEYS))
-    }
-    own_pins = {name: toolchain_pins[name] if name in added else pins[name] for name in toolchain_pins}
-    toolchain = _toolchain(toolchain_layer, own_pins, archs, toolchain_place)
-    components = {name: _component(layer, written[name], archs, own_pins) for name, layer in sorted(layers.items())}
+    layers = _component_layers(definitions, pins.written, pins.of_toolchain, changes)
+    added = {name for name, layer in layers.items() if _is_added(name, layer, pins)}
+    held_pins = {name: pin if name in added else pins.checked[name] for name, pin in pins.of_toolchain.items()}
+    toolchain = _toolchain(toolchain_layer, held_pins, archs, toolchain_place)
+    components = {name: _component(layers[name], pins.written[name], archs, held_pins) for name in sorted(layers)}
     cell = Cell(
         name=lineage[0],
         lineage=tuple(lineage),
@@ -111,8 +104,8 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         archs=archs,
         varies_by_arch=bool(toolchain.base_by_arch or toolchain.device_packages)
         or any("${arch}" in str(layer.get("requires")) for layer in layers.values()),
-        pins=pins,
-        places={name: place_of(pin) for name, pin in written.items()},
+        pins=pins.checked,
+        places={name: place_of(pin) for name, pin in pins.written.items()},
         set_pins=frozenset(map(v.normal_name, choice.pins)),
         held={name: _as_held(component) for name, component in components.items() if name not in added},
         components={name: component for name, component in components.items() if name in added},
@@ -120,6 +113,28 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
     )
     _check_references(cell)
     return replace(cell, loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]))
+
+
+def _pins(toolchain: Layer, stack: Layer, set_pins: Mapping[str, str], archs: tuple[str, ...], place: str) -> _CellPins:
+    # Only the shape is checked now. The values are checked once their placeholders are filled.
+    validate(_Lines, {"pins": toolchain.get("pins", {})}, place=place)
+    of_toolchain = _base_for(toolchain, archs, place) | toolchain.get("pins", {})
+    written = _with_set_pins(overlay(of_toolchain, stack.get("pins", {})), set_pins)
+    of_toolchain, written = filled([of_toolchain, written], {"rocm": written.get("rocm", "")})
+    checked = dict(sorted(validate(_Pins, {"pins": written}, place=place).pins.items()))
+    if missing := [name for name in _TOOLCHAIN_PINS if name not in checked]:
+        raise UsageError(f"the toolchain pins no {missing[0]}", place=place, remedy="Add it under `pins`.")
+    return _CellPins(of_toolchain, written, checked)
+
+
+def _is_added(name: str, component: Layer, pins: _CellPins) -> bool:
+    """Whether the stack adds the component, rather than the toolchain holding it.
+
+    Moving a pin of the toolchain changes the toolchain, unless the component has a source to build on top of it.
+    """
+    if name not in pins.of_toolchain:
+        return True
+    return pins.checked[name] != pins.of_toolchain[name] and bool(component.keys() & set(SOURCE_KEYS))
 
 
 def _first_default(definitions: Definitions, stack: str) -> str:
@@ -211,7 +226,7 @@ def _component_layers(
 
 def _is_git_ref(pin: str) -> bool:
     """A commit may happen to be all digits, like a version."""
-    return bool(re.fullmatch(r"[0-9a-f]{7,40}", pin)) or not _is_version_or_range(pin)
+    return bool(v.COMMIT.fullmatch(pin)) or not _is_version_or_range(pin)
 
 
 def _is_version_or_range(pin: str) -> bool:

@@ -107,6 +107,8 @@ def _as_set(values: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Line = Annotated[str, AfterValidator(_one_line)]
+COMMIT = re.compile(r"[0-9a-f]{7,40}")  # a pin that matches it whole is taken for a commit
+
 Name = Annotated[
     str, _matching(r"[a-z0-9]+([.-][a-z0-9]+)*", "a name of lower-case letters and digits, joined by '-' or '.'")
 ]

@@ -16,6 +16,8 @@ from imgbuild.documents.models import Model, validate
 from imgbuild.documents.yaml_tree import Text, read_yaml
 from imgbuild.errors import UsageError
 
+CA_VARIABLES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE")
+
 _MAX_SECRET_BYTES = 500 * 1024  # BuildKit's limit
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 _USERINFO = re.compile(r"(?<=://)[^/\s]+@")
@@ -87,19 +89,17 @@ class Site(Model):
         prefix = max((prefix for prefix in self.mirrors if address.startswith(prefix)), key=len, default=None)
         return address if prefix is None else self.mirrors[prefix] + address.removeprefix(prefix)
 
-    def proxies(self) -> dict[str, str]:
-        """The proxy variables, in both spellings because tools disagree."""
+    def proxy_variables(self) -> dict[str, str]:
+        """In upper and in lower case, because tools disagree on which they read."""
         found = {name: os.environ.get(name) or os.environ.get(name.upper()) for name in _PROXY_VARIABLES}
         if self.proxy:
             found |= {"http_proxy": self.proxy, "https_proxy": self.proxy}
         return {spelling: value for name, value in found.items() if value for spelling in (name, name.upper())}
 
-    def proxies_for(self, url: str) -> dict[str, str]:
-        """As requests takes them: by scheme, and none for a host in no_proxy."""
-        from requests.utils import should_bypass_proxies
-
-        proxies = {name.removesuffix("_proxy"): value for name, value in self.proxies().items() if name.islower()}
-        return {} if should_bypass_proxies(url, no_proxy=proxies.pop("no", None)) else proxies
+    def variables(self) -> dict[str, str]:
+        """The proxy, certificates and logins as the variables that git, uv, pip and Python's libraries read."""
+        files = {**dict.fromkeys(CA_VARIABLES, self.ca_bundle), "NETRC": self.netrc}
+        return self.proxy_variables() | {name: str(path) for name, path in files.items() if path}
 
     def git_rewrites(self) -> list[tuple[str, str]]:
         return [(f"url.{mirror}.insteadOf", prefix) for prefix, mirror in self.mirrors.items() if "://" in prefix]
@@ -124,7 +124,7 @@ class Site(Model):
 
     @cached_property
     def _passwords(self) -> list[str]:
-        urls = [self.index_url, self.remote_ccache, *self.mirrors.values(), *self.proxies().values()]
+        urls = [self.index_url, self.remote_ccache, *self.mirrors.values(), *self.proxy_variables().values()]
         written = [found[0][:-1].split(":", 1)[-1] for url in urls if url and (found := _USERINFO.search(url))]
         passwords = {*written, *map(unquote, written), *(password for _, password in self.logins.values())}
         return sorted(filter(None, passwords), key=len, reverse=True)

@@ -12,14 +12,14 @@ from imgbuild.audit.forecast import certain_failures, without_builds
 from imgbuild.audit.image import audit_key
 from imgbuild.checks import Check
 from imgbuild.digests import digest
-from imgbuild.engine import store
-from imgbuild.engine.buildx import Builder
+from imgbuild.engine.artefacts import new_preview_reference
 from imgbuild.errors import FailedError, HostError
 from imgbuild.explain.logs import explain_file
 from imgbuild.files import cache_dir, write_atomically
 from imgbuild.host.launch import plan_launch
+from imgbuild.pipeline.execution import Builders
 from imgbuild.pipeline.imports import ImportFailure, built_needs, importing_in, try_import
-from imgbuild.pipeline.runner import Maker
+from imgbuild.pipeline.runner import BuildRunner
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.preview import foundation_key, planned_manifest, preview, search
 from imgbuild.smoke.session import usable_gpus
@@ -34,29 +34,28 @@ class EarlyError(FailedError):
 
 
 class EarlyTests:
-    def __init__(self, maker: Maker, local: Builder, fetcher: Builder) -> None:
-        """`fetcher` is the builder that has the sources of what is still to be compiled."""
-        self._maker = maker
-        self._plan = maker.plan
-        self._cell = maker.plan.resolution.cell
-        self._local = local
-        self._fetcher = fetcher
+    def __init__(self, runner: BuildRunner, builders: Builders) -> None:
+        self._runner = runner
+        self._engine = runner.engine
+        self._plan = runner.plan
+        self._cell = runner.plan.resolution.cell
+        self._builders = builders
         self._previews: list[str] = []
 
     def audit(self, waive: Collection[str]) -> None:
-        """Of the toolchain with the stack's packages and variables."""
+        """Audits the toolchain with the stack's packages and variables."""
         manifest = without_builds(planned_manifest(self._plan))
         passed = _marker(audit_key(foundation_key(self._plan), manifest.model_dump_json(), sorted(waive)))
         if passed.exists():
             return
         self._say("auditing all but its components")
-        if failed := certain_failures(self._make(preview(self._plan, (), manifest)), waive):
+        if failed := certain_failures(self._engine, self._make(preview(self._plan, (), manifest)), waive):
             raise EarlyError(failed, remedy=f"To build it anyway: --waive {failed[0].name}")
         _set(passed)
         self._say("waiting for its components")
 
     def imports(self, present: Set[str]) -> None:
-        """Of each component that has not passed yet, and whose needs are among the built ones that are `present`."""
+        """Imports each component that has not passed yet, once the built components that it needs are `present`."""
         due = {
             name: component.imports
             for name, component in self._cell.everything.items()
@@ -75,7 +74,7 @@ class EarlyTests:
             most_gpus=len(gpus),
             isolated=True,
         )
-        with importing_in(launch, len(due)) as container:
+        with importing_in(self._engine, launch, len(due)) as container:
             outcomes = {name: try_import(container, modules) for name, modules in due.items()}
         broken = []
         for name, failure in outcomes.items():
@@ -84,7 +83,7 @@ class EarlyTests:
             elif self._is_certain(failure, self._cell.built.keys() - present):
                 broken.append(failure)
             else:
-                self._maker.watcher.note(f"{name}: does not import yet, and is tried again later ({failure.detail})")
+                self._runner.watcher.note(f"{name}: does not import yet, and is tried again later ({failure.detail})")
         if broken:
             raise EarlyError([self._report(broken)], remedy="Mend it, or build the image untested: --no-smoke")
         self._say("waiting for its components")
@@ -93,7 +92,7 @@ class EarlyTests:
         """The previews are kept until now, so that the engine unpacks the layers which they share only once."""
         for tag in self._previews:
             with suppress(HostError):  # the engine is gone, and the build has said so
-                store.remove(tag)
+                self._engine.images.remove(tag)
 
     def _is_certain(self, failure: ImportFailure, absent: Set[str]) -> bool:
         """A component may import a sibling without declaring it, so any sign that one could help is enough to wait."""
@@ -101,10 +100,10 @@ class EarlyTests:
             return False
         if not (absent and failure.lacked):
             return True
-        return self._maker.can_build(search(self._plan, absent, failure.lacked), self._fetcher)
+        return self._runner.can_build(search(self._plan, absent, failure.lacked), self._builders.fetcher)
 
     def _report(self, broken: list[ImportFailure]) -> Check:
-        log = self._maker.logs / "smoke-imports.log"
+        log = self._runner.logs / "smoke-imports.log"
         log.write_text("\n".join(failure.output for failure in broken), encoding="utf-8")
         causes = [f"{finding.cause} {finding.fix}" for finding in explain_file(log)[:1]]
         details = "; ".join(failure.detail for failure in broken)
@@ -115,12 +114,12 @@ class EarlyTests:
         return _marker(digest([foundation_key(self._plan), keys, self._cell.everything[name].imports]))
 
     def _make(self, stages: Artefact) -> str:
-        self._previews.append(tag := store.new_preview_reference())
-        self._maker.build_preview(stages, self._local, tag)
+        self._previews.append(tag := new_preview_reference())
+        self._runner.build_preview(stages, self._builders.local, tag)
         return tag
 
     def _say(self, state: str) -> None:
-        self._maker.watcher.state(self._plan.image.name, state)
+        self._runner.watcher.state(self._plan.image.name, state)
 
 
 def _marker(key: str) -> Path:

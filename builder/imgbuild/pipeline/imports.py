@@ -4,18 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
-from imgbuild.engine import containers
+from imgbuild.engine.containers import Completed, Container
+from imgbuild.engine.engine import Engine
 from imgbuild.host.launch import Launch
 from imgbuild.lock.resolution import Resolution, name_of
 from imgbuild.matrix.cell import Cell
-from imgbuild.smoke.job import PROBE_FILES, WORK_FOLDER
-
-if TYPE_CHECKING:
-    from docker.models.containers import Container
+from imgbuild.smoke.suite_input import PROBE_FILES, WORK_FOLDER
 
 _SECONDS = 600
 _OUT_OF_TIME_OR_MEMORY = (124, 137)
@@ -26,7 +23,7 @@ _NOTE = re.compile(r"^IMPORT-NOTE (\w+) (.+)$", re.MULTILINE)
 class ImportFailure:
     detail: str
     output: str
-    cut_short: bool  # which says nothing of the component
+    cut_short: bool  # it ran out of time or memory, which does not show that the component is broken
     sought: frozenset[str]  # the top-level modules and the distributions that were looked for in vain
     lacked: frozenset[str]  # words for the missing things that may have caused it
 
@@ -53,20 +50,22 @@ def built_needs(resolution: Resolution, name: str) -> set[str]:
 
 
 @contextmanager
-def importing_in(launch: Launch, count: int) -> Iterator["Container"]:
+def importing_in(engine: Engine, launch: Launch, count: int) -> Iterator[Container]:
     """A container that lives long enough for so many imports."""
-    with containers.running(launch.image, lifetime=(count + 1) * _SECONDS, **launch.sdk_options()) as container:
-        containers.copy_in(container, PROBE_FILES)
+    with engine.containers.running(
+        launch.image, launch.container_options(), lifetime=(count + 1) * _SECONDS
+    ) as container:
+        container.copy_in(PROBE_FILES)
         yield container
 
 
-def try_import(container: "Container", modules: Sequence[str]) -> ImportFailure | None:
+def try_import(container: Container, modules: Sequence[str]) -> ImportFailure | None:
     command = ["timeout", "-k5", str(_SECONDS), "python", "-m", "probes.try_import", *modules]
-    done = containers.execute(container, command, workdir=WORK_FOLDER)
+    done = container.execute(command, workdir=WORK_FOLDER)
     return read_failure(done, modules) if done.exit_code else None
 
 
-def read_failure(done: containers.Completed, modules: Sequence[str]) -> ImportFailure:
+def read_failure(done: Completed, modules: Sequence[str]) -> ImportFailure:
     notes = _NOTE.findall(done.stdout)
     errors, sought, lacked = ([text for kind, text in notes if kind == one] for one in ("error", "sought", "lacked"))
     # A shell reports death by signal N as 128 + N, and Python as -N.

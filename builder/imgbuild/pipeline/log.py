@@ -20,7 +20,7 @@ _TAIL_WIDTH = 400
 class BuildLog:
     def __init__(self, path: Path, site: Site, on_line: Callable[[str], None]) -> None:
         self.path = path
-        self.reported: dict[str, Any] = {}  # by steps/compile.py
+        self.reported: dict[str, Any] = {}  # by steps/log.py
         self.clipped = False
         self._site = site
         self._on_line = on_line

@@ -9,48 +9,43 @@ from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 
-from imgbuild.engine import store
-from imgbuild.engine.buildx import Builder, Buildx, Request
-from imgbuild.engine.client import require_engine
+from imgbuild.engine.artefacts import labels_for, local_reference, remote_reference
+from imgbuild.engine.buildx import Builder, BuildRequest
+from imgbuild.engine.engine import Engine
 from imgbuild.errors import FailedError, HostError, ImgbuildError
-from imgbuild.explain.logs import Finding, explain_file
+from imgbuild.explain.logs import explain_file
 from imgbuild.files import DOCKERFILES
 from imgbuild.network.site import Site
 from imgbuild.pipeline.log import BuildLog
-from imgbuild.pipeline.secrets import compile_secret, site_secrets
 from imgbuild.pipeline.watcher import Watcher
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan
 from imgbuild.references import mirrored_reference
+from imgbuild.reports.build import CcacheCounts
+from imgbuild.reports.images import LogFinding
+from imgbuild.sources.secrets import as_exports, site_secrets
 
 _NETWORK_ATTEMPTS = 2  # each step retries its own downloads too
 _HOST_FAULTS = ("disk", "network")
 
 
-@dataclass(frozen=True)
-class CcacheCounts:
-    hits: int
-    misses: int
-    remote_errors: int
-
-
 @dataclass
-class Maker:
+class BuildRunner:
     plan: Plan
     site: Site
+    engine: Engine
     context: Path
     logs: Path
     watcher: Watcher
-    buildx: Buildx
     rebuild: Collection[str] = ()
 
     def log_path(self, artefact: Artefact) -> Path:
         return self.logs / f"{artefact.name}.log"
 
-    def prepare(self, artefact: Artefact, builder: Builder) -> None:
-        """Does an artefact's downloading, which can go on while another compiles."""
-        target = "packages" if artefact is self.plan.image else f"prepare-{artefact.name}"
-        self._run(artefact, builder, replace(self._request(artefact, builder), target=target, tag=None))
+    def fetch(self, artefact: Artefact, builder: Builder) -> None:
+        """Runs only the steps that download and patch. BuildKit's cache keeps them for the build."""
+        assert artefact.fetch_target
+        self._run(artefact, builder, replace(self._request(artefact, builder), target=artefact.fetch_target, tag=None))
 
     def build(self, artefact: Artefact, builder: Builder) -> CcacheCounts | None:
         log = self._run(artefact, builder, self._request(artefact, builder))
@@ -69,13 +64,13 @@ class Maker:
         return counts
 
     def build_preview(self, stages: Artefact, builder: Builder, tag: str) -> None:
-        self._run(stages, builder, replace(self._request_after_plan(stages, builder), tag=tag))
+        self._run(stages, builder, replace(self._request_for_extra_stages(stages, builder), tag=tag))
 
     def can_build(self, stages: Artefact, builder: Builder) -> bool:
-        """For a stage that is a question. It leaves no image and no log."""
-        return self.buildx.build(builder, self._request_after_plan(stages, builder), lambda _: None)
+        """For a stage whose success or failure is itself the answer. It leaves no image and no log."""
+        return self.engine.buildx.build(builder, self._request_for_extra_stages(stages, builder), lambda _: None)
 
-    def _request_after_plan(self, stages: Artefact, builder: Builder) -> Request:
+    def _request_for_extra_stages(self, stages: Artefact, builder: Builder) -> BuildRequest:
         dockerfile = self.logs / f"Dockerfile.{stages.target}"
         dockerfile.write_text(f"{self.plan.dockerfile()}\n{stages.stages}", encoding="utf-8")
         return replace(self._request(stages, builder), dockerfile=dockerfile, tag=None, labels={})
@@ -86,10 +81,10 @@ class Maker:
 
     def _reference(self, artefact: Artefact, builder: Builder) -> str:
         if builder.is_local or not self.site.store:
-            return store.local_reference(artefact.name, artefact.key)
-        return store.remote_reference(self.site.store, artefact.name, artefact.key)
+            return local_reference(artefact.name, artefact.key)
+        return remote_reference(self.site.store, artefact.name, artefact.key)
 
-    def _request(self, artefact: Artefact, builder: Builder) -> Request:
+    def _request(self, artefact: Artefact, builder: Builder) -> BuildRequest:
         assert artefact.locked, "nothing is stored under a provisional key"
         needed = [self.plan.artefacts[name] for name in artefact.needs]
         args = {other.argument: self._reference(other, builder) for other in needed}
@@ -97,32 +92,32 @@ class Maker:
             args["BASE"] = mirrored_reference(self.plan.base, self.site)
         if artefact.name in self.rebuild:
             args["REBUILD"] = uuid.uuid4().hex  # --no-cache would empty ccache's mount
-        return Request(
+        return BuildRequest(
             context=self.context,
             target=artefact.target,
             tag=self._reference(artefact, builder),
             args=args,
-            labels=store.labels(artefact.inputs),
+            labels=labels_for(artefact.inputs),
             secrets=self._secrets,
             network=self.site.network,
         )
 
-    def _run(self, artefact: Artefact, builder: Builder, request: Request) -> BuildLog:
+    def _run(self, artefact: Artefact, builder: Builder, request: BuildRequest) -> BuildLog:
         jobs = self.site.max_jobs
         for attempt in count(1):
             log_name = uuid.uuid4().hex
-            secrets = {**request.secrets, "compile": compile_secret(self.site, builder, jobs=jobs, log=log_name)}
+            secrets = {**request.secrets, "compile": _compile_secret(self.site, builder, jobs=jobs, log=log_name)}
             on_line = partial(self.watcher.activity, artefact.name)
             with closing(BuildLog(self.log_path(artefact), self.site, on_line)) as log:
-                succeeded = self.buildx.build(builder, replace(request, secrets=secrets), log.take)
+                succeeded = self.engine.buildx.build(builder, replace(request, secrets=secrets), log.take)
                 if log.clipped and "jobs" in log.reported:
                     self._recover_log(builder, request, log_name, log)
             if succeeded:
                 return log
-            if self.buildx.stopped:
+            if self.engine.buildx.stopped:
                 raise FailedError("interrupted")
             if builder.is_local:
-                require_engine()
+                self.engine.require_version()  # a lost engine is the cause to report
             findings = explain_file(log.path)
             kind = findings[0].kind if findings else None
             if kind == "memory" and log.reported.get("jobs", 1) > 1:
@@ -134,18 +129,33 @@ class Maker:
                 break
         raise _failure(artefact, log, findings)
 
-    def _recover_log(self, builder: Builder, failed: Request, log_name: str, log: BuildLog) -> None:
+    def _recover_log(self, builder: Builder, failed: BuildRequest, log_name: str, log: BuildLog) -> None:
         with tempfile.TemporaryDirectory(dir=self.logs) as folder:
             args = {**failed.args, "LOG": log_name}
-            request = Request(DOCKERFILES / "recover-log", "log", folder=Path(folder), args=args, network="none")
-            if self.buildx.build(builder, request, lambda _: None):
+            request = BuildRequest(DOCKERFILES / "recover-log", "log", folder=Path(folder), args=args, network="none")
+            if self.engine.buildx.build(builder, request, lambda _: None):
                 log.append_whole(Path(folder, "log"))
-            elif not self.buildx.stopped:
+            elif not self.engine.buildx.stopped:
                 self.watcher.warn(f"BuildKit clipped {log.path}, and the whole output could not be fetched")
 
 
-def _failure(artefact: Artefact, log: BuildLog, findings: list[Finding]) -> ImgbuildError:
+def _failure(artefact: Artefact, log: BuildLog, findings: list[LogFinding]) -> ImgbuildError:
     tail = "\n".join(f"  | {line}" for line in log.tail().splitlines())
     advice = [f"Cause (line {finding.line}): {finding.cause} {finding.fix}" for finding in findings[:1]]
     kind = HostError if findings and findings[0].kind in _HOST_FAULTS else FailedError
     return kind(f"its build failed\n{tail}", place=artefact.name, remedy="\n".join([*advice, f"Full log: {log.path}"]))
+
+
+def _compile_secret(site: Site, builder: Builder, *, jobs: int | None, log: str) -> str:
+    """For the step that runs a component's own code, which gets no credentials but the remote ccache's."""
+    return as_exports(
+        {
+            "IMGBUILD_MAX_JOBS": jobs,
+            "IMGBUILD_CORES": builder.cores,
+            "IMGBUILD_MEMORY": builder.memory,
+            "IMGBUILD_LOG": log,
+            "CCACHE_REMOTE_STORAGE": site.remote_ccache,
+            # Otherwise what this builder compiled earlier would never reach the remote.
+            "CCACHE_RESHARE": "1" if site.remote_ccache else None,
+        }
+    )

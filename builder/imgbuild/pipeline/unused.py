@@ -1,35 +1,41 @@
-"""Finds the engine's artefacts that the matrix has no more use for."""
+"""Removes the engine's artefacts that the matrix has no more use for."""
 
 from contextlib import suppress
 
-from imgbuild.engine import store
+from imgbuild.engine.artefacts import StoredArtefact
 from imgbuild.errors import UsageError
-from imgbuild.lock.earlier import select_as_locked
-from imgbuild.lock.files import LockFiles
-from imgbuild.matrix.definitions import Definitions
-from imgbuild.matrix.selection import Choice, read_stack, select
-from imgbuild.plan.plan import make_plan
+from imgbuild.matrix.selection import Choice, read_stack
+from imgbuild.reports.build import PruneReport
+from imgbuild.workspace import Workspace
 
 
-def unused_artefacts(definitions: Definitions) -> list[store.Stored]:
-    """A stack uses its artefacts for every list of archs that has been built, not only for its own."""
-    if not definitions.lock_path.exists():
+def prune(workspace: Workspace, *, dry_run: bool) -> tuple[PruneReport, list[str]]:
+    """Also returns the unused artefacts that stay, because a container runs on them."""
+    if not workspace.lock_path.exists():
         raise UsageError(
             "there is no such lock, so every artefact would look unused",
-            place=str(definitions.lock_path),
+            place=str(workspace.lock_path),
             remedy="Run it where you build, or pass -f or --lock.",
         )
-    stored = store.local_artefacts()
+    stored = workspace.engine.artefacts.local()
+    used = _keys_in_use(workspace, stored)
+    unused = [*workspace.engine.artefacts.previews(), *(found.reference for found in stored if found.key not in used)]
+    removed = unused if dry_run else [reference for reference in unused if workspace.engine.images.remove(reference)]
+    return PruneReport(removed=removed, dry_run=dry_run), [name for name in unused if name not in removed]
+
+
+def _keys_in_use(workspace: Workspace, stored: list[StoredArtefact]) -> set[str]:
+    """A stack uses its artefacts for every list of archs that has been built, not only for its own."""
     built_for = {tuple(found.inputs["archs"].split()) for found in stored if found.inputs.get("archs", "any") != "any"}
-    locks = LockFiles(definitions.lock_path)
     used = set()
-    for name in definitions.names("stacks"):
-        stack = read_stack(definitions, name)
+    for name in workspace.definitions.names("stacks"):
+        stack = read_stack(workspace.definitions, name)
         for toolchain in stack.toolchains:
-            select(definitions, Choice(name, toolchain, stack.archs[:1]))  # a broken stack must not look unused
+            workspace.cell(
+                Choice(name, toolchain, stack.archs[:1])
+            )  # raises for a broken stack, which would look unused
             for archs in built_for | {stack.archs, *((arch,) for arch in stack.archs)}:
                 with suppress(UsageError):  # the toolchain has no one base for these archs
-                    cell = select_as_locked(definitions, Choice(name, toolchain, archs), locks)
-                    plan = make_plan(locks.look_up(cell))
-                    used |= {artefact.key for artefact in (*plan.artefacts.values(), plan.image)}
-    return [found for found in (*store.local_previews(), *stored) if found.key not in used]
+                    plan = workspace.plan(workspace.cell(Choice(name, toolchain, archs), as_locked=True))
+                    used |= {artefact.key for artefact in plan.artefacts.values()}
+    return used

@@ -2,75 +2,113 @@
 
 import json
 import shlex
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from imgbuild.digests import digest, file_sha256, folder_digest
-from imgbuild.lock.requests import cherry_pick_slot, inputs_of
+from imgbuild.lock.requests import inputs_of
 from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.slots import Slot, cherry_pick_slot
+from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import Build, Component
 from imgbuild.matrix.layers import fill
-from imgbuild.plan.artefact import BASE_APT, Artefact, steps_digest
+from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
-from imgbuild.plan.sources import Fetch, fetch_of
+from imgbuild.plan.steps import steps_digest
+from imgbuild.sources.base import DefaultHost, Fetch
 
 # A key covers the rendered steps, but not where the source comes from or how many jobs compile it.
-_ANY_SOURCE = Fetch((), "", locked=True, urls=())
+_ANY_SOURCE = Fetch((), "", locked=True, hosts=())
 _BUILD_WHEEL = 'uv build --wheel --no-build-isolation --no-config --python "$(command -v python)" --out-dir "$WHEELS"'
 
 
+@dataclass
+class _Patches:
+    identities: list[Any] = field(default_factory=list)  # for the key
+    files: dict[str, str | Path] = field(default_factory=dict)  # for steps/patch.py
+    cherry_picks: list[Fetch] = field(default_factory=list)
+
+
 def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
-    component = resolution.cell.components[name]
-    source = fetch_of(resolution, name) if name in resolution.sources else None
-    if component.wheel and source:
-        stages = render("wheel", name=name, source=source)
-        locked = source.locked and tools.locked
-        return Artefact(
-            name, {"file": source.identity}, stages, f"wheels-{name}", locked, (tools.name,), {}, source.urls, Build()
-        )
+    if resolution.cell.components[name].wheel:
+        return _ready_wheel(name, resolution.fetch(Slot(name)), tools)
+    return _built_from_source(resolution, name, toolchain, tools)
 
-    build, folder = component.build, f"components/{name}"
-    archs = resolution.cell.archs if build.compiles == "gpu" else ()
-    version = resolution.metadata(name).version
-    packages = packages_of(resolution, resolution.build_slot(name))
-    inputs = [(input_name, fetch_of(resolution, slot)) for input_name, slot, _ in inputs_of(resolution.cell, name)]
-    patches, patch_files, picks = _patches(resolution, name)
-    fetches = [*([source] if source else []), *(fetch for _, fetch in inputs), *picks]
 
-    files: dict[str, str | Path] = {**packages.under(f"{folder}/requirements")}
-    files |= {f"{folder}/patches/{file}": content for file, content in patch_files.items()}
-    if component.path:
-        files[f"{folder}/source"] = component.path
-    origin = (
-        source.identity if source else folder_digest(component.path) if component.path else component.toolchain_path
-    )
-    steps = ["compile.py", "launcher.sh"]
-    steps += [step for step, is_used in (("tree.py", component.tree), ("keep.py", component.keep)) if is_used]
-    keyed_stages = _stages(resolution, name, source and _ANY_SOURCE, [], "${version}", memory_per_job=0)
+def _ready_wheel(name: str, wheel: Fetch, tools: Artefact) -> Artefact:
     return Artefact(
         name=name,
+        kind="component",
+        inputs={"file": wheel.identity},
+        stages=render("wheel", name=name, source=wheel),
+        target=f"wheels-{name}",
+        locked=wheel.locked and tools.locked,
+        needs=(tools.name,),
+        hosts=wheel.hosts,
+    )
+
+
+def _built_from_source(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
+    cell = resolution.cell
+    component, version = cell.components[name], resolution.metadata(name).version
+    source = resolution.fetch(Slot(name)) if Slot(name) in resolution.fetched else None
+    inputs = [(download.name, resolution.fetch(download.slot)) for download in inputs_of(cell, name)]
+    packages, patches = packages_of(resolution, resolution.build_slot(name)), _patches(resolution, name)
+    fetches = [*([source] if source else []), *(fetch for _, fetch in inputs), *patches.cherry_picks]
+
+    folder = f"components/{name}"
+    files: dict[str, str | Path] = {**packages.under(f"{folder}/requirements")}
+    files |= {f"{folder}/patches/{file}": content for file, content in patches.files.items()}
+    if component.path:
+        files[f"{folder}/source"] = component.path
+    stages_for_key = _stages(cell, name, source and _ANY_SOURCE, [], "${version}", memory_per_job=0)
+    return Artefact(
+        name=name,
+        kind="component",
         inputs={
-            "commit" if component.git else "source": f"{origin} {version}" if version else str(origin),
-            "patches": digest([patches, steps_digest("patch.py")]) if patches else "none",
+            "commit" if component.git else "source": " ".join(filter(None, [_origin(component, source), version])),
+            "patches": digest([patches.identities, steps_digest("patch.py")]) if patches.identities else "none",
             "inputs": digest([(input_name, fetch.identity) for input_name, fetch in inputs]),
-            "build steps": digest([without_comments(keyed_stages), steps_digest(*steps)]),
+            "build steps": digest([without_comments(stages_for_key), steps_digest(*_steps(component))]),
             "build requirements": packages.identity,
-            "archs": " ".join(archs) or "any",
+            "archs": " ".join(_archs(cell, component)) or "any",
             "toolchain": toolchain.key,
         },
-        stages=_stages(resolution, name, source, inputs, version, memory_per_job=build.memory_per_job),
+        stages=_stages(cell, name, source, inputs, version, memory_per_job=component.build.memory_per_job),
         target=f"wheels-{name}",
+        fetch_target=f"prepare-{name}",
         locked=tools.locked and packages.locked and all(fetch.locked for fetch in fetches),
         needs=(tools.name,),
         files=files,
-        downloads_from=(*([BASE_APT] if build.apt else []), *packages.urls, *(u for f in fetches for u in f.urls)),
-        build=build,
+        hosts=(
+            *([DefaultHost.BASE_APT] if component.build.apt else []),
+            *packages.hosts,
+            *(host for fetch in fetches for host in fetch.hosts),
+        ),
+        compiles=component.build.compiles != "nothing",
+        weight=component.build.weight,
     )
 
 
+def _origin(component: Component, source: Fetch | None) -> str | None:
+    if source:
+        return source.identity
+    return folder_digest(component.path) if component.path else component.toolchain_path
+
+
+def _steps(component: Component) -> list[str]:
+    optional = {"tree.py": component.tree, "keep.py": component.keep}
+    return ["compile.py", "launcher.sh", *(step for step, is_used in optional.items() if is_used)]
+
+
+def _archs(cell: Cell, component: Component) -> tuple[str, ...]:
+    return cell.archs if component.build.compiles == "gpu" else ()
+
+
 def _stages(
-    resolution: Resolution,
+    cell: Cell,
     name: str,
     source: Fetch | None,
     inputs: list[tuple[str, Fetch]],
@@ -78,9 +116,8 @@ def _stages(
     *,
     memory_per_job: float,
 ) -> str:
-    cell = resolution.cell
     component = cell.components[name]
-    archs = cell.archs if component.build.compiles == "gpu" else ()
+    archs = _archs(cell, component)
     return render(
         "component",
         name=name,
@@ -107,7 +144,7 @@ def _script(component: Component, distribution: str, version: str | None) -> str
 
 
 def _environment(build: Build, archs: tuple[str, ...], version: str | None) -> dict[str, str]:
-    """What the common build systems read the archs from, then the component's own variables."""
+    """The variables that common build systems read the archs from, then the component's own."""
     usual = {"GPU_ARCHS": ";".join(archs), "PYTORCH_ROCM_ARCH": ";".join(archs), "HCC_AMDGPU_TARGET": ",".join(archs)}
     own = {
         name: fill(value, {"version": version or ""})
@@ -117,25 +154,22 @@ def _environment(build: Build, archs: tuple[str, ...], version: str | None) -> d
     return dict(sorted(((usual if archs else {}) | own).items()))
 
 
-def _patches(resolution: Resolution, name: str) -> tuple[list[Any], dict[str, str | Path], list[Fetch]]:
-    """What identifies each patch, the files for steps/patch.py, and the commits that it will fetch."""
-    identities: list[Any] = []
-    series: list[dict[str, Any]] = []
-    files: dict[str, str | Path] = {}
-    picks = []
+def _patches(resolution: Resolution, name: str) -> _Patches:
+    patches, series = _Patches(), []
     for number, patch in enumerate(resolution.cell.components[name].patches, 1):
         step = patch.model_dump(mode="json", exclude_defaults=True)
         identity: Any = step
         if patch.file:
             step, identity = {"file": f"{number}.patch", "name": patch.file.name}, file_sha256(patch.file)
-            files[step["file"]] = patch.file
+            patches.files[step["file"]] = patch.file
             if patch.optional:
                 step, identity = step | {"optional": True}, [identity, "optional"]
         elif patch.cherry_pick:
-            picks.append(fetch := fetch_of(resolution, cherry_pick_slot(name, patch.cherry_pick)))
-            step, identity = {"cherry_pick": fetch.arguments[2]}, fetch.identity
+            patches.cherry_picks.append(fetch := resolution.fetch(cherry_pick_slot(name, patch.cherry_pick)))
+            _, _, commit = fetch.arguments
+            step, identity = {"cherry_pick": commit}, fetch.identity
         series.append(step)
-        identities.append(identity)
+        patches.identities.append(identity)
     if series:
-        files["series.json"] = json.dumps(series, indent=2, sort_keys=True) + "\n"
-    return identities, files, picks
+        patches.files["series.json"] = json.dumps(series, indent=2, sort_keys=True) + "\n"
+    return patches

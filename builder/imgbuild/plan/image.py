@@ -5,13 +5,17 @@ from collections.abc import Mapping
 
 from imgbuild import __version__
 from imgbuild.digests import digest
-from imgbuild.lock.format import GitEntry, section_as_json
+from imgbuild.lock.format import section_as_json
 from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.slots import Slot
 from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
 from imgbuild.matrix.cell import Cell
-from imgbuild.plan.artefact import BASE_APT, Artefact, argument_for, steps_digest
+from imgbuild.plan.artefact import Artefact, argument_for
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
+from imgbuild.plan.steps import steps_digest
+from imgbuild.sources.base import DefaultHost
+from imgbuild.sources.git import GitEntry
 from imgbuild.waivers import AUDIT_CHECKS
 
 
@@ -38,6 +42,7 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
     }
     return Artefact(
         name="image",
+        kind="image",
         inputs={
             **{name: artefact.key for name, artefact in artefacts.items()},
             "Python packages": packages.identity,
@@ -46,13 +51,14 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
         },
         stages=stages,
         target="image",
+        fetch_target="packages",
         locked=packages.locked and all(artefact.locked for artefact in artefacts.values()),
         needs=tuple(artefacts),
         files={
             **packages.under("image/requirements"),
             **{f"image/record/{name}": text for name, text in record.items()},
         },
-        downloads_from=(*packages.urls, *([BASE_APT] if apt else [])),
+        hosts=(*packages.hosts, *([DefaultHost.BASE_APT] if apt else [])),
     )
 
 
@@ -75,11 +81,11 @@ def _exemptions(cell: Cell) -> dict[str, list[str]]:
 
 def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Manifest:
     cell = resolution.cell
-    closure = resolution.closure(resolution.image_slot)
+    closure = resolution.packages(resolution.image_slot)
     versions = resolution.versions()
     components = {}
     for name, component in cell.everything.items():
-        entry = resolution.entries.get(name)
+        entry = resolution.entries.get(Slot(name))
         components[name] = ManifestComponent(
             pin=cell.pins[name],
             # A base's tree is only a folder; no package records it.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from imgbuild.digests import digest
 from imgbuild.lock.resolution import Resolution, name_of
-from imgbuild.plan.artefact import PACKAGE_INDEX
+from imgbuild.lock.slots import Slot
+from imgbuild.sources.base import Host
 
 
 @dataclass(frozen=True)
@@ -12,14 +13,14 @@ class Packages:
     files: dict[str, str]  # for steps/install.py, in one folder
     identity: str
     locked: bool
-    urls: tuple[str, ...]
+    hosts: tuple[Host, ...]
 
     def under(self, folder: str) -> dict[str, str]:
         return {f"{folder}/{name}": text for name, text in self.files.items()}
 
 
-def packages_of(resolution: Resolution, slot: str) -> Packages:
-    want, closure = resolution.closure_want(slot), resolution.closure(slot)
+def packages_of(resolution: Resolution, slot: Slot) -> Packages:
+    request, closure = resolution.packages_request(slot), resolution.packages(slot)
     if closure:
         lines = {
             name: f"{name}=={package.version}" + "".join(f" \\\n    --hash=sha256:{sha}" for sha in package.sha256)
@@ -28,21 +29,23 @@ def packages_of(resolution: Resolution, slot: str) -> Packages:
         entries, files = list(lines.items()), {}
         identity = digest({name: package.as_json() for name, package in closure.packages.items()})
     else:
-        stated = sorted({*want.requirements, *(text for found in want.provided.values() for text in found.requires)})
+        stated = sorted(
+            {*request.requirements, *(text for found in request.provided.values() for text in found.requires)}
+        )
         entries = [(name_of(text), text) for text in stated]
         files = {
-            "unlocked-overrides.txt": _lines([name + limit for name, limit in want.overrides.items()]),
-            "unlocked-excludes.txt": _lines(sorted({*want.leave_out, *want.provided})),
-            "unlocked-no-deps.txt": _lines([text for name, text in entries if name in want.no_deps]),
-            "unlocked-cutoff.txt": want.cutoff or "",
+            "unlocked-overrides.txt": _lines([name + limit for name, limit in request.overrides.items()]),
+            "unlocked-excludes.txt": _lines(sorted({*request.leave_out, *request.provided})),
+            "unlocked-no-deps.txt": _lines([text for name, text in entries if name in request.no_deps]),
+            "unlocked-cutoff.txt": request.cutoff or "",
         }
-        entries = [(name, text) for name, text in entries if name not in want.no_deps]
+        entries = [(name, text) for name, text in entries if name not in request.no_deps]
         identity = f"unlocked {digest([entries, files])}"
-    files["requirements.txt"] = _lines([text for name, text in entries if name not in want.indexes])
+    files["requirements.txt"] = _lines([text for name, text in entries if name not in request.indexes])
     for name, text in entries:
-        if name in want.indexes:
-            files[f"private-{name}.txt"] = _lines([f"--index-url {want.indexes[name]}", text])
-    return Packages(files, identity, bool(closure), (PACKAGE_INDEX, *want.indexes.values()))
+        if name in request.indexes:
+            files[f"private-{name}.txt"] = _lines([f"--index-url {request.indexes[name]}", text])
+    return Packages(files, identity, bool(closure), request.hosts())
 
 
 def _lines(lines: list[str]) -> str:

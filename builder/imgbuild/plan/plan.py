@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imgbuild.digests import is_executable, source_files
+from imgbuild.errors import UsageError
 from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
 from imgbuild.plan.artefact import Artefact
@@ -14,12 +15,27 @@ from imgbuild.plan.rendering import render
 from imgbuild.plan.toolchains import build_tools_artefact, runtime_artefact, toolchain_artefact
 from imgbuild.references import with_digest
 
+_SIGNATURE = "rendered by imgbuild"
+_OWN_FOLDERS = ("steps", "build-tools", "components", "image")
+
 
 @dataclass(frozen=True)
 class Plan:
     resolution: Resolution
-    artefacts: dict[str, Artefact]  # each after those that it needs
-    image: Artefact
+    artefacts: dict[str, Artefact]  # each after those that it needs, so the toolchain is first and the image last
+
+    @property
+    def toolchain(self) -> Artefact:
+        return self.artefacts["toolchain"]
+
+    @property
+    def image(self) -> Artefact:
+        return self.artefacts["image"]
+
+    @property
+    def parts(self) -> dict[str, Artefact]:
+        """The artefacts that the image is made of, which a team's store can hold."""
+        return {name: artefact for name, artefact in self.artefacts.items() if artefact.kind != "image"}
 
     @property
     def locked(self) -> bool:
@@ -32,11 +48,11 @@ class Plan:
 
     def dockerfile(self) -> str:
         head = render("head", plan=self, cell=self.resolution.cell)
-        return "\n".join([head, *(artefact.stages for artefact in (*self.artefacts.values(), self.image))])
+        return "\n".join([head, *(artefact.stages for artefact in self.artefacts.values())])
 
     def write(self, folder: Path) -> None:
         files: dict[str, str | Path] = {"Dockerfile": self.dockerfile(), "steps": DOCKERFILES / "steps"}
-        for artefact in (*self.artefacts.values(), self.image):
+        for artefact in self.artefacts.values():
             files |= artefact.files
         for name, content in files.items():
             place(content, folder / name)
@@ -48,7 +64,17 @@ def make_plan(resolution: Resolution) -> Plan:
     components = [component_artefact(resolution, name, toolchain, tools) for name in resolution.cell.built]
     parts = [toolchain, tools, runtime_artefact(resolution, toolchain), *components]
     artefacts = {artefact.name: artefact for artefact in parts if artefact}
-    return Plan(resolution, artefacts, image_artefact(resolution, artefacts))
+    return Plan(resolution, artefacts | {"image": image_artefact(resolution, artefacts)})
+
+
+def make_room(folder: Path) -> None:
+    """Deletes an earlier rendering, and refuses a folder in which one would overwrite anything else."""
+    dockerfile = folder / "Dockerfile"
+    if dockerfile.is_file() and _SIGNATURE in dockerfile.read_text(errors="replace").partition("\n")[0]:
+        for name in _OWN_FOLDERS:
+            shutil.rmtree(folder / name, ignore_errors=True)
+    elif taken := [name for name in ("Dockerfile", *_OWN_FOLDERS) if (folder / name).exists()]:
+        raise UsageError(f"already holds a {taken[0]} of its own", place=str(folder), remedy="Choose another folder.")
 
 
 def place(content: str | Path, path: Path) -> None:

@@ -15,7 +15,7 @@ def planned_manifest(plan: Plan) -> Manifest:
 
 
 def foundation_key(plan: Plan) -> str:
-    """Of all that decides the image, but for its built components and its manifest."""
+    """A digest of all that decides the image, except its built components and its manifest."""
     others = {"manifest", *plan.resolution.cell.built}
     return digest({name: value for name, value in plan.image.inputs.items() if name not in others})
 
@@ -29,7 +29,7 @@ def preview(plan: Plan, present: Collection[str], manifest: Manifest | None = No
         env=cell.gathered("env"),
         manifest=manifest and manifest.model_dump_json(indent=1),
     )
-    needs = tuple(name for name in plan.artefacts if name in present or name not in cell.built)
+    needs = tuple(name for name in plan.parts if name in present or name not in cell.built)
     return replace(plan.image, stages=stages, target="recorded-preview" if manifest else "preview", needs=needs)
 
 

@@ -1,26 +1,29 @@
 """The artefacts below the components: the toolchain, the tools that only builds need, and the runtime."""
 
 from imgbuild.digests import digest, folder_digest
-from imgbuild.lock.requests import CCACHE_SLOT, TOOLS_SLOT, toolchain_wheels
+from imgbuild.lock.requests import toolchain_wheels
 from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.slots import CCACHE_SLOT, TOOLS_SLOT
 from imgbuild.matrix.schema import Toolchain
-from imgbuild.plan.artefact import BASE_APT, PACKAGE_INDEX, Artefact, steps_digest
+from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
-from imgbuild.plan.sources import Fetch, fetch_of
+from imgbuild.plan.steps import steps_digest
+from imgbuild.sources.base import DefaultHost, Fetch
 
 
 def toolchain_artefact(resolution: Resolution) -> Artefact:
     cell, base = resolution.cell, resolution.base
     toolchain = cell.toolchain
-    wheels = {slot: fetch_of(resolution, slot) for slot in toolchain_wheels(cell)}
+    wheels = {slot: resolution.fetch(slot) for slot in toolchain_wheels(cell)}
     repositories = toolchain.apt_repositories.values()
     return Artefact(
         name="toolchain",
+        kind="toolchain",
         inputs={
             "base": base.digest if base else f"unlocked {cell.pins['base']}",
             **{name: pin for name, pin in toolchain.pins.items() if name != "base"},
-            **{slot.removeprefix("toolchain/"): fetch.identity for slot, fetch in wheels.items()},
+            **{slot.pin: fetch.identity for slot, fetch in wheels.items()},
             "set-up": digest(without_comments(_toolchain_stage(toolchain, []))),
             **({"files": folder_digest(toolchain.files)} if toolchain.files else {}),
             **({"record of the base": steps_digest("base.py")} if toolchain.prebuilt else {}),
@@ -29,11 +32,11 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
         target="toolchain",
         locked=base is not None and all(fetch.locked for fetch in wheels.values()),
         files={"toolchain/files": toolchain.files} if toolchain.files else {},
-        downloads_from=(
-            *([BASE_APT] if toolchain.apt or toolchain.apt_newer or repositories else []),
-            *([PACKAGE_INDEX] if toolchain.conda else []),  # for conda's installer
+        hosts=(
+            *([DefaultHost.BASE_APT] if toolchain.apt or toolchain.apt_newer or repositories else []),
+            *([DefaultHost.PACKAGE_INDEX] if toolchain.conda else []),  # for conda's installer
             *(url for repository in repositories for url in (repository.url, repository.key)),
-            *(url for fetch in wheels.values() for url in fetch.urls),
+            *(host for fetch in wheels.values() for host in fetch.hosts),
         ),
     )
 
@@ -46,9 +49,10 @@ def _toolchain_stage(toolchain: Toolchain, wheels: list[Fetch]) -> str:
 def build_tools_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact:
     settings = resolution.cell.toolchain
     packages = packages_of(resolution, TOOLS_SLOT)
-    ccache = fetch_of(resolution, CCACHE_SLOT) if settings.ccache else None
+    ccache = resolution.fetch(CCACHE_SLOT) if settings.ccache else None
     return Artefact(
         name="build-tools",
+        kind="tools",
         inputs={
             "toolchain": toolchain.key,
             "packages": packages.identity,
@@ -60,7 +64,7 @@ def build_tools_artefact(resolution: Resolution, toolchain: Artefact) -> Artefac
         locked=toolchain.locked and packages.locked and (ccache is None or ccache.locked),
         needs=(toolchain.name,),
         files={**packages.under("build-tools")},
-        downloads_from=(BASE_APT, *packages.urls, *(ccache.urls if ccache else ())),
+        hosts=(DefaultHost.BASE_APT, *packages.hosts, *(ccache.hosts if ccache else ())),
     )
 
 
@@ -72,6 +76,7 @@ def runtime_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact | 
     stages = render("runtime", toolchain=cell.toolchain, archs=cell.archs)
     return Artefact(
         name="runtime",
+        kind="runtime",
         inputs={
             "toolchain": toolchain.key,
             "archs": " ".join(cell.archs),

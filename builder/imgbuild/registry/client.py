@@ -1,20 +1,19 @@
 """A registry's own API, for what the engine cannot do: read or tag an image without its layers, and store documents."""
 
 import hashlib
-import ipaddress
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
-from docker import auth
-from docker.errors import DockerException
-from requests.adapters import Retry
 
-from imgbuild.engine.registry import RegistryError
-from imgbuild.errors import HostError
+from imgbuild.engine.connection import stored_login
+from imgbuild.engine.transfers import RegistryError
+from imgbuild.network.retry import TRANSIENT_STATUSES, retried
+from imgbuild.network.session import Session, is_loopback
 from imgbuild.network.site import Site
 from imgbuild.references import full_reference, split_tag
 from imgbuild.registry.certificates import DockerCertificates
@@ -28,16 +27,6 @@ _MANIFEST_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
 )
 _API_HOSTS = {"docker.io": "registry-1.docker.io"}
-_RETRY = Retry(
-    total=2,
-    other=0,
-    backoff_factor=0.5,
-    status_forcelist=(429, 500, 502, 503, 504),
-    raise_on_status=False,
-    respect_retry_after_header=False,  # it may ask for hours
-)
-_SECONDS = 60
-_NO_PROXY = dict.fromkeys(("http", "https", "all"), "")  # what is left out, requests takes from the environment
 
 
 @dataclass(frozen=True)
@@ -68,10 +57,10 @@ class Repository:
         self._url = f"https://{_API_HOSTS.get(self._host, self._host)}/v2/{path}/"
         self._site = site
         self._authorization: dict[str, str] = {}
-        self._session = requests.Session()
+        self._session = Session(site)
         self._session.auth = lambda request: request  # or ~/.netrc would replace the Authorization header
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, DockerCertificates(max_retries=_RETRY))
+            self._session.mount(scheme, DockerCertificates())
 
     def manifest(self, version: str) -> Content | None:
         """By tag or digest. None if there is none."""
@@ -118,18 +107,26 @@ class Repository:
 
     def _request(self, method: str, path: str, **options: Any) -> requests.Response:
         """Only a read may answer 404."""
+        return retried(partial(self._request_once, method, path, **options))
+
+    def _request_once(self, method: str, path: str, **options: Any) -> requests.Response:
         reading = method in ("GET", "HEAD")
-        doing = "read" if reading else "write to"
         try:
             answer = self._call_api(method, path, **options)
             if answer.status_code == 401:
                 self._log_in(answer.headers.get("WWW-Authenticate", ""))
                 answer = self._call_api(method, path, **options)
         except requests.RequestException as error:
-            raise RegistryError(doing, self.name, self._site.redacted(str(error))) from error
-        if not answer.ok and not (reading and answer.status_code == 404):
-            raise RegistryError(doing, self.name, f"{answer.status_code} {answer.reason} {answer.text[:200].strip()}")
-        return answer
+            problem = self._site.redacted(str(error))
+            transient = not isinstance(error, requests.exceptions.SSLError | requests.exceptions.ProxyError)
+        else:
+            if answer.ok or (reading and answer.status_code == 404):
+                return answer
+            problem = f"{answer.status_code} {answer.reason} {answer.text[:200].strip()}"
+            transient = answer.status_code in TRANSIENT_STATUSES
+        failure = RegistryError("read" if reading else "write to", self.name, problem)
+        failure.transient &= transient
+        raise failure
 
     def _call_api(
         self, method: str, path: str, *, headers: dict[str, str] | None = None, **options: Any
@@ -140,27 +137,16 @@ class Repository:
         try:
             return self._send(method, url, headers=login | (headers or {}), **options)
         except requests.exceptions.SSLError as error:
-            if not (url.startswith("https:") and _is_loopback(url)) or "CERTIFICATE" in str(error):
+            if not (url.startswith("https:") and is_loopback(url)) or "CERTIFICATE" in str(error):
                 raise
         self._url = self._url.replace("https:", "http:", 1)
         return self._send(method, urljoin(self._url, path), headers=login | (headers or {}), **options)
 
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
-        return self._session.request(
-            method,
-            url,
-            timeout=_SECONDS,
-            verify=str(self._site.ca_bundle or "") or True,
-            proxies=dict(_NO_PROXY) if _is_loopback(url) else self._site.proxies_for(url),
-            **options,
-        )
+        return self._session.ask(method, url, direct=is_loopback(url), **options)
 
     def _log_in(self, challenge: str) -> None:
-        try:
-            stored = auth.load_config().resolve_authconfig(self._host) or {}
-        except DockerException as error:
-            raise HostError(f"cannot read Docker's login for {self._host}: {error}") from error
-        login = {key.lower(): value for key, value in stored.items()}
+        login = stored_login(self._host)
         user = (login["username"], login["password"]) if login.get("password") else None
         fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
         if not challenge.lower().startswith("bearer") or "realm" not in fields:
@@ -175,16 +161,3 @@ class Repository:
         if answer.ok:
             granted = answer.json()
             self._authorization = {"Authorization": f"Bearer {granted.get('token') or granted.get('access_token')}"}
-
-
-def version_of(reference: str) -> str:
-    """Its digest, or else its tag."""
-    return reference.partition("@")[2] or split_tag(reference)[1] or "latest"
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,38 +1,30 @@
 """What differs between two images or locks."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from imgbuild.engine.engine import Engine
 from imgbuild.errors import UsageError
 from imgbuild.lock.format import read_lock, section_as_json
 from imgbuild.network.site import Site
 from imgbuild.references import checked_reference
 from imgbuild.release.snapshots import Snapshot, of_images, of_section
+from imgbuild.reports.releases import Change
 
 _NO_IMAGE_NAME = re.compile(r"^[./~]|\.lock$")
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]{20,52}")
 
 
-@dataclass(frozen=True)
-class Change:
-    kind: str
-    name: str
-    old: str | None
-    new: str | None
-    compare: str | None = None  # a web page with the commits between the two
-    stack: str | None = None  # STACK/TOOLCHAIN, between two locks
-
-    @property
-    def row(self) -> tuple[str, str, str, str]:
-        """For people: hashes are cut short."""
-        name = f"{self.stack}: {self.name}" if self.stack else self.name
-        return self.kind, name, _short(self.old), _short(self.new)
+def row_of(change: Change) -> tuple[str, str, str, str]:
+    """Its kind, name, old value and new value as people read them, with hashes cut short."""
+    name = f"{change.stack}: {change.name}" if change.stack else change.name
+    return change.kind, name, _short(change.old), _short(change.new)
 
 
 def changes_between(old: Snapshot, new: Snapshot) -> list[Change]:
-    """In the kinds that both know."""
+    """A kind of value that only one of them knows is left out."""
     changes = []
     for kind in (kind for kind in old.values if kind in new.values):
         before, after = old.values[kind], new.values[kind]
@@ -54,7 +46,7 @@ def compare_link(repository: str, old: str, new: str) -> str | None:
     return f"{url.scheme}://{host}{path}{'/-' if 'gitlab' in host else ''}/compare/{old}...{new}"
 
 
-def diff(old: str, new: str, site: Site) -> list[Change]:
+def diff(old: str, new: str, engine: Engine, site: Site) -> list[Change]:
     """Each is a lock if a file of that name exists, and else an image."""
     locks = {name: _sections(Path(name)) for name in (old, new) if Path(name).is_file()}
     names = [_image_name(name) for name in (old, new) if name not in locks]
@@ -64,7 +56,7 @@ def diff(old: str, new: str, site: Site) -> list[Change]:
             for label in sorted(locks[old] | locks[new])
             for change in changes_between(*(of_section(locks[name].get(label, {})) for name in (old, new)))
         ]
-    snapshots = dict(zip(names, images := of_images(names, site), strict=True))
+    snapshots = dict(zip(names, images := of_images(names, engine, site), strict=True))
     for name, sections in locks.items():
         if images[0].label not in sections:
             cause = f"locks no {images[0].label}" if images[0].label else f"{names[0]} has no lock to compare with"

@@ -10,10 +10,11 @@ from typing import TypeVar
 
 from imgbuild.errors import UsageError
 from imgbuild.network.site import Site
-from imgbuild.registry.client import OCI_MANIFEST, Content, Repository, version_of
-from imgbuild.release.records import Record
+from imgbuild.references import version_of
+from imgbuild.registry.client import OCI_MANIFEST, Content, Repository
+from imgbuild.reports.base import Report
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Report)
 
 _NO_CONFIG = Content("application/vnd.oci.empty.v1+json", b"{}")
 
@@ -29,9 +30,9 @@ class Published:
     def reference(self) -> str:
         return f"{self.repository.name}@{self.image.digest}"
 
-    def attach(self, kind: str, document: Record | Content) -> None:
+    def attach(self, kind: str, document: Report | Content) -> None:
         """Replaces an earlier document of that kind."""
-        if isinstance(document, Record):
+        if isinstance(document, Report):
             media_type = f"application/vnd.imgbuild.{kind.partition('-')[0]}.v{document.schema_version}+json"
             document = Content(media_type, document.model_dump_json().encode())
         for blob in (_NO_CONFIG, document):

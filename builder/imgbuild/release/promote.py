@@ -8,12 +8,13 @@ from imgbuild.errors import FailedError, UsageError
 from imgbuild.references import full_reference, split_tag
 from imgbuild.release.evidence import Published, smoke_kind
 from imgbuild.release.naming import is_immutable
-from imgbuild.release.records import Contents, Override, Overrides, Results
+from imgbuild.reports.base import ChecksReport
+from imgbuild.reports.releases import Contents, Overrides, PromoteReport, RecordedOverride
 from imgbuild.waivers import WAIVED
 
 
 def moving_tag(written: str, image: str) -> str:
-    """From TAG or REPOSITORY:TAG."""
+    """The tag that --to names, as TAG or as REPOSITORY:TAG."""
     repository, colon, tag = written.rpartition(":")
     if colon and full_reference(repository) != full_reference(split_tag(image)[0]):
         raise UsageError("a tag moves only within the image's repository", place="--to", remedy="Name the tag alone.")
@@ -29,9 +30,9 @@ def weigh_evidence(published: Published) -> list[Check]:
     contents = published.record("contents", Contents)
     if contents is None:
         return [Check("audit", "not-run", "`imgbuild push` has kept nothing against this digest")]
-    checks = [_audit(published.record("audit", Results))]
+    checks = [_audit(published.record("audit", ChecksReport))]
     for arch in contents.manifest.archs:
-        results = published.record(smoke_kind(arch), Results)
+        results = published.record(smoke_kind(arch), ChecksReport)
         if results is None:
             checks.append(Check(f"{arch}: smoke", "not-run", f"there is no result from a {arch} GPU"))
             continue
@@ -45,7 +46,7 @@ def weigh_evidence(published: Published) -> list[Check]:
     return checks
 
 
-def _audit(results: Results | None) -> Check:
+def _audit(results: ChecksReport | None) -> Check:
     if results is None:
         return Check("audit", "not-run", "there is no result")
     if failed := failures(results.checks):
@@ -55,9 +56,10 @@ def _audit(results: Results | None) -> Check:
     return Check("audit", "pass", f"none of its {len(results.checks)} checks failed")
 
 
-def promote(published: Published, tag: str, checks: list[Check], *, override: str | None) -> bool:
-    """Whether the override was needed. It is recorded first, so that no tag moves without its record."""
-    objections = [f"{check.name} is {check.status}" for check in checks if check.status not in ("pass", "warn")]
+def promote(published: Published, tag: str, report: PromoteReport, *, override: str | None) -> None:
+    """Fills in the report. An override is recorded before the tag moves, so that no tag moves without its record."""
+    report.checks = weigh_evidence(published)
+    objections = [f"{check.name} is {check.status}" for check in report.checks if check.status not in ("pass", "warn")]
     if objections and not override:
         raise FailedError(
             f"{tag} was not moved: {'; '.join(objections)}",
@@ -67,7 +69,7 @@ def promote(published: Published, tag: str, checks: list[Check], *, override: st
     if objections and override:
         earlier = (published.record("overrides", Overrides) or Overrides()).overrides
         time = datetime.now(UTC).isoformat(timespec="seconds")
-        added = Override(tag=tag, reason=override, objections=objections, time=time)
+        added = RecordedOverride(tag=tag, reason=override, objections=objections, time=time)
         published.attach("overrides", Overrides(overrides=[*earlier, added]))
     published.repository.put_manifest(tag, published.image)
-    return bool(objections)
+    report.image, report.overridden = f"{published.repository.name}:{tag}", bool(objections)

@@ -4,19 +4,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from imgbuild.engine import registry, store
-from imgbuild.engine.client import require_image
+from imgbuild.engine.engine import Engine
+from imgbuild.engine.transfers import OnProgress, RegistryError
 from imgbuild.errors import UsageError, unknown
 from imgbuild.network.site import Site
-from imgbuild.references import checked_reference, mirrored_reference, split_tag
-from imgbuild.registry.client import Repository, version_of
+from imgbuild.references import checked_reference, mirrored_reference, split_tag, version_of
+from imgbuild.registry.client import Repository
 from imgbuild.release.catalogue import Released, find_released, released_images
+from imgbuild.reports.releases import PullReport
 
 _ARCHS_LABEL = "imgbuild.archs"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ChosenImage:
     reference: str
     archs: tuple[str, ...]
     released: Released | None = None
@@ -28,69 +29,62 @@ class Wanted:
         return [*deprecation, *(f"{image.name}: {issue}" for issue in image.known_issues)]
 
 
-@dataclass(frozen=True)
-class Pulled:
-    image: str  # its name in the engine
-    digest: str
-    archs: tuple[str, ...]  # empty where nothing states them
-    warnings: tuple[str, ...]
-
-
-def choose(name: str, archs: tuple[str, ...]) -> Wanted:
+def choose(name: str, archs: tuple[str, ...]) -> ChosenImage:
     if released := find_released(name, archs):
-        return Wanted(released.ref, archs, released)
+        return ChosenImage(released.ref, archs, released)
     if "/" not in name:
         error = unknown("image", name, {image.name for image in released_images()})
         error.remedy += " Any other image is named in full: REGISTRY/REPOSITORY:TAG."
         raise error
-    return Wanted(checked_reference(name, place="NAME"), archs)
+    return ChosenImage(checked_reference(name, place="NAME"), archs)
 
 
-def pull_image(wanted: Wanted, site: Site, progress: registry.Progress) -> Pulled:
-    reference, digest = _locate(wanted, site)
+def pull_image(chosen: ChosenImage, engine: Engine, site: Site, progress: OnProgress) -> PullReport:
+    reference, digest = _locate(chosen, engine, site)
     remote = mirrored_reference(reference, site)
-    if wanted.archs and not wanted.released:
+    if chosen.archs and not chosen.released:
         # Refuses before the download. Where only the engine can reach the registry, the refusal comes after it.
-        with suppress(registry.RegistryError):
+        with suppress(RegistryError):
             repository = Repository(remote, site)
             if found := repository.manifest(digest):
-                _stated_archs(repository.image_config(found).get("config", {}).get("Labels") or {}, wanted)
-    registry.pull(remote, progress)
-    archs = wanted.released.archs if wanted.released else _stated_archs(require_image(remote).labels, wanted)
+                _stated_archs(repository.image_config(found).get("config", {}).get("Labels") or {}, chosen)
+    engine.transfers.pull(remote, progress)
+    archs = chosen.released.archs if chosen.released else _stated_archs(engine.images.require(remote).labels, chosen)
     if "@" in reference:
         reference = remote  # a digest cannot be given another name
     elif remote != reference:
-        store.tag(remote, reference)
-        store.remove(remote)
-    return Pulled(reference, digest, archs, _doubts(wanted, digest, archs))
+        engine.images.tag(remote, reference)
+        engine.images.remove(remote)
+    warnings = [*chosen.warnings(), *_doubts(chosen, digest, archs)]
+    return PullReport(image=reference, digest=digest, archs=archs, warnings=warnings)
 
 
-def _locate(wanted: Wanted, site: Site) -> tuple[str, str]:
+def _locate(chosen: ChosenImage, engine: Engine, site: Site) -> tuple[str, str]:
     """The reference and its digest. A tag that is missing may stand for one for each arch, as TAG-ARCH."""
-    candidates = [wanted.reference]
-    if wanted.archs and not wanted.released and "@" not in wanted.reference:
-        candidates.append("-".join([f"{split_tag(wanted.reference)[0]}:{version_of(wanted.reference)}", *wanted.archs]))
+    candidates = [chosen.reference]
+    if chosen.archs and not chosen.released and "@" not in chosen.reference:
+        candidates.append("-".join([f"{split_tag(chosen.reference)[0]}:{version_of(chosen.reference)}", *chosen.archs]))
     remotes = [mirrored_reference(reference, site) for reference in candidates]
     for reference, remote in zip(candidates, remotes, strict=True):
-        if digest := registry.digest_of(remote):
+        if digest := engine.transfers.digest_of(remote):
             return reference, digest
     raise UsageError(f"there is no image {' or '.join(remotes)}", remedy="Check its name and tag, and --arch.")
 
 
-def _stated_archs(labels: Mapping[str, str], wanted: Wanted) -> tuple[str, ...]:
+def _stated_archs(labels: Mapping[str, str], chosen: ChosenImage) -> tuple[str, ...]:
     archs = tuple(filter(None, labels.get(_ARCHS_LABEL, "").split(";")))
-    if archs and (lacking := sorted(set(wanted.archs) - set(archs))):
+    if archs and (lacking := sorted(set(chosen.archs) - set(archs))):
         raise UsageError(
-            f"{wanted.reference} has no code for {', '.join(lacking)}, only for {', '.join(archs)}",
+            f"{chosen.reference} has no code for {', '.join(lacking)}, only for {', '.join(archs)}",
             remedy="Choose another tag, or build the stack for that arch.",
         )
     return archs
 
 
-def _doubts(wanted: Wanted, digest: str, archs: tuple[str, ...]) -> tuple[str, ...]:
-    known = wanted.released
+def _doubts(chosen: ChosenImage, digest: str, archs: tuple[str, ...]) -> tuple[str, ...]:
+    known = chosen.released
     if known and known.digest not in (None, digest) and not known.moves:
         return (f"its digest is not the catalogue's {known.digest} (source: {known.digest_source})",)
-    if wanted.archs and not archs:
-        return (f"it does not state its archs; `imgbuild audit --arch {','.join(wanted.archs)}` finds them",)
+    if chosen.archs and not archs:
+        return (f"it does not state its archs; `imgbuild audit --arch {','.join(chosen.archs)}` finds them",)
     return ()

@@ -2,51 +2,42 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-from docker.models.images import Image
 
 from imgbuild.audit.image import audit_image
 from imgbuild.checks import Check, failures
 from imgbuild.digests import digest
-from imgbuild.engine import containers, registry, store
-from imgbuild.engine.buildx import Buildx, Request, local_builder
-from imgbuild.engine.client import history_of, keeps_provenance, require_image, size_of
+from imgbuild.engine.artefacts import INPUTS_LABEL
+from imgbuild.engine.buildx import BuildRequest
+from imgbuild.engine.engine import Engine
+from imgbuild.engine.images import ImageInfo, parse_variables
 from imgbuild.engine.progress import Event
+from imgbuild.engine.transfers import OnProgress
 from imgbuild.errors import FailedError, UsageError
 from imgbuild.files import DOCKERFILES
 from imgbuild.network.site import Site
 from imgbuild.registry.client import Repository
 from imgbuild.release.evidence import Published, find_published, require_published, smoke_kind
 from imgbuild.release.naming import oci_labels, release_tag
-from imgbuild.release.records import Contents, Results, SmokeResults
 from imgbuild.release.sbom import sbom
-from imgbuild.release.snapshots import environment_of
-
-
-@dataclass(frozen=True)
-class Pushed:
-    image: str  # REPOSITORY:TAG
-    digest: str
-    uploaded: bool  # False where the tag was there already
-    provenance: bool
-    attached: list[str]  # empty where the tag holds another assembly of the same key
-    size: int
-    checks: list[Check]  # the audit's
+from imgbuild.release.snapshots import contents_of
+from imgbuild.reports.base import ChecksReport
+from imgbuild.reports.images import SmokeResults
+from imgbuild.reports.releases import PushReport
 
 
 def push_image(
     name: str,
     repository: str,
+    engine: Engine,
     site: Site,
     *,
     labels: Mapping[str, str],
     smoke_reports: Sequence[Path],
-    progress: registry.Progress,
-) -> Pushed:
-    image = require_image(name)
-    manifest, inputs = containers.read_manifest(str(image.id)), image.labels.get("imgbuild.inputs")
+    progress: OnProgress,
+) -> PushReport:
+    image = engine.images.require(name)
+    manifest, inputs = engine.containers.read_manifest(image.id), image.labels.get(INPUTS_LABEL)
     if manifest is None or inputs is None:
         raise UsageError(f"`imgbuild build` did not make {name}", remedy="Use `docker push` for other images.")
     smoke = [_smoke_results(path, image) for path in smoke_reports]
@@ -54,14 +45,15 @@ def push_image(
     reference = f"{repository}:{tag}"
     Repository(reference, site).ensure_exists()
     earlier = find_published(reference, site)
-    audit = _passed_audit(earlier) or audit_image(name).checks
+    audit = _passed_audit(earlier) or audit_image(engine, name).checks
     if earlier is None:
-        _upload(image, reference, oci_labels(manifest, tag) | dict(labels), progress)
+        _upload(engine, image, reference, oci_labels(manifest, tag) | dict(labels), progress)
     published = earlier or require_published(reference, site)
 
+    contents = contents_of(engine, image, manifest)
     documents = {
-        "contents": Contents(manifest=manifest, env=environment_of(image), size=size_of(image)),
-        "audit": Results(checks=audit),
+        "contents": contents,
+        "audit": ChecksReport(checks=audit),
         **{smoke_kind(arch): results for results in smoke for arch in results.gpu_archs or (None,)},
     }
     attached = []
@@ -75,18 +67,24 @@ def push_image(
             f"{reference} holds another assembly of this image, so these smoke results are not its own",
             remedy=f"Pull {published.reference}, test that, and push it with its results.",
         )
-    return Pushed(
-        reference, published.image.digest, not earlier, _has_provenance(published), attached, size_of(image), audit
+    return PushReport(
+        image=reference,
+        digest=published.image.digest,
+        uploaded=not earlier,
+        provenance=_has_provenance(published),
+        attached=attached,
+        size=contents.size,
+        checks=audit,
     )
 
 
 def _passed_audit(published: Published | None) -> list[Check]:
     """Spares a GPU node the audit, when it only adds its smoke results."""
-    results = published.record("audit", Results) if published else None
+    results = published.record("audit", ChecksReport) if published else None
     return results.checks if results and not failures(results.checks) else []
 
 
-def _smoke_results(path: Path, image: Image) -> SmokeResults:
+def _smoke_results(path: Path, image: ImageInfo) -> SmokeResults:
     results = SmokeResults.parse(path.read_bytes(), place=str(path))
     if results.image_id != image.id:
         raise UsageError(
@@ -97,28 +95,28 @@ def _smoke_results(path: Path, image: Image) -> SmokeResults:
     return results
 
 
-def _upload(image: Image, reference: str, labels: Mapping[str, str], progress: registry.Progress) -> None:
-    names = [*image.tags, *(image.attrs.get("RepoDigests") or ())]
+def _upload(engine: Engine, image: ImageInfo, reference: str, labels: Mapping[str, str], progress: OnProgress) -> None:
+    names = image.names
     if not names:
         raise UsageError(f"{image.id} has no name", remedy="Give it one with `docker tag`.")
     # An image built on top of ours inherits its manifest and key. Ours ends with LABEL, ENTRYPOINT and CMD.
-    if not history_of(image)[2]["CreatedBy"].startswith("LABEL imgbuild.stack="):
+    if not engine.images.history(image)[2].command.startswith("LABEL imgbuild.stack="):
         raise UsageError(f"{names[0]} was changed after `imgbuild build`", remedy="Use `docker push` for it.")
-    request = Request(
+    request = BuildRequest(
         DOCKERFILES / "label",
         "labelled",
         reference,
         args={"IMAGE": names[0]},
         labels=labels,
-        provenance=keeps_provenance(),
+        provenance=engine.info().keeps_provenance,
     )
     events: list[Event] = []
-    if not Buildx().build(local_builder(), request, events.append):
+    if not engine.buildx.build(engine.buildx.local_builder(), request, events.append):
         raise FailedError(f"cannot label {names[0]}: {' '.join(event.text for event in events[-3:])}")
     try:
-        registry.push(reference, reference, progress)
+        engine.transfers.push(reference, progress)
     finally:
-        store.remove(reference)
+        engine.images.remove(reference)
 
 
 def _has_provenance(published: Published) -> bool:
@@ -126,8 +124,8 @@ def _has_provenance(published: Published) -> bool:
     return any(one.get("annotations", {}).get("vnd.docker.reference.type") == "attestation-manifest" for one in entries)
 
 
-def _is_same(published: Published, image: Image) -> bool:
-    """But for labels. One key can be assembled into different bytes, because apt's packages are not locked."""
+def _is_same(published: Published, image: ImageInfo) -> bool:
+    """Whether the two differ only in labels. One key can give different bytes, since apt is not locked."""
     config = published.repository.image_config(published.image)
-    same_layers = config["rootfs"]["diff_ids"] == image.attrs["RootFS"]["Layers"]
-    return bool(same_layers and config["config"].get("Env") == image.attrs["Config"].get("Env"))
+    same_layers = tuple(config["rootfs"]["diff_ids"]) == image.layers
+    return same_layers and parse_variables(config["config"].get("Env")) == image.variables

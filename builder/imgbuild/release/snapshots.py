@@ -6,16 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from docker.models.images import Image
 from packaging.utils import canonicalize_name
 
-from imgbuild.engine import containers
-from imgbuild.engine.client import find_image, size_of
+from imgbuild.engine.engine import Engine
+from imgbuild.engine.images import ImageInfo
 from imgbuild.errors import HostError, UsageError
+from imgbuild.lock.slots import IMAGE_SLOT, Slot
+from imgbuild.manifest import Manifest
 from imgbuild.network.site import Site
 from imgbuild.references import mirrored_reference
 from imgbuild.release.evidence import require_published
-from imgbuild.release.records import Contents
+from imgbuild.reports.releases import Contents
 
 _LIST_PACKAGES = (
     "import importlib.metadata as m, json; print(json.dumps([(d.name, d.version) for d in m.distributions()]))"
@@ -31,15 +32,16 @@ class Snapshot:
 
 
 def of_section(section: Mapping[str, Any], archs: Sequence[str] = ()) -> Snapshot:
-    """Of a lock's section as JSON. With `archs`, only of what serves them."""
+    """Takes a lock's section as JSON. With `archs`, the entries for other archs are left out."""
     values: dict[str, dict[str, str]] = {"pin": {}, "commit": {}, "digest": {}, "package": {}}
     repositories = {}
-    # A closure comes last, because its packages replace the base's.
-    for slot, entry in sorted(section.items(), key=lambda item: item[1]["kind"] == "python"):
-        name, at, serves = slot.partition("@")
-        if archs and at and not set(serves.split("+")) <= set(archs):
+    # The Python packages come last, because they replace the base's.
+    for written, entry in sorted(section.items(), key=lambda item: item[1]["kind"] == "python"):
+        slot = Slot.parse(written)
+        if archs and not set(slot.archs) <= set(archs):
             continue
-        suffix = "" if serves == "+".join(archs) else at + serves
+        name = str(slot.for_archs())
+        suffix = "" if slot.archs == tuple(archs) else written.removeprefix(name)
         if pin := entry.get("pin") or entry.get("filename"):
             values["pin"][name + suffix] = pin
         if checksum := entry.get("digest") or entry.get("sha256"):
@@ -48,7 +50,7 @@ def of_section(section: Mapping[str, Any], archs: Sequence[str] = ()) -> Snapsho
             for path, source in {"": entry, **entry.get("submodules", {})}.items():
                 key = f"{name}{suffix}/{path}".rstrip("/")
                 values["commit"][key], repositories[key] = source["commit"], source["repository"]
-        locked = entry["packages"] if name == "image/python" else {}
+        locked = entry["packages"] if slot.for_archs() == IMAGE_SLOT else {}
         packages = entry.get("holds", {}) | {package: found["version"] for package, found in locked.items()}
         values["package"] |= {package + suffix: version for package, version in packages.items()}
     return Snapshot(values, repositories, archs=tuple(archs))
@@ -70,32 +72,35 @@ def of_contents(contents: Contents) -> Snapshot:
     return snapshot
 
 
-def of_images(references: Sequence[str], site: Site) -> list[Snapshot]:
+def of_images(references: Sequence[str], engine: Engine, site: Site) -> list[Snapshot]:
     """From the engine where it has the image, and else from what `push` kept in the registry."""
-    images = [_in_engine(reference) for reference in references]
+    images = [_in_engine(engine, reference) for reference in references]
     snapshots = [
-        _of_local(image) if image else _of_published(reference, site)
+        _of_local(engine, image) if image else _of_published(reference, site)
         for reference, image in zip(references, images, strict=True)
     ]
     if not all(snapshot.label for snapshot in snapshots):
         # Where one has no manifest, what is installed is all that they have in common.
         for image, snapshot in zip(images, snapshots, strict=True):
             locked = snapshot.values.get("package", {}) | snapshot.values.get("version", {})
-            snapshot.values["package"] = _installed(image) if image else locked
+            snapshot.values["package"] = _installed(engine, image) if image else locked
     return snapshots
 
 
-def _in_engine(reference: str) -> Image | None:
+def contents_of(engine: Engine, image: ImageInfo, manifest: Manifest) -> Contents:
+    return Contents(manifest=manifest, env=image.variables, size=engine.images.unpacked_size(image))
+
+
+def _in_engine(engine: Engine, reference: str) -> ImageInfo | None:
     with suppress(HostError):
-        return find_image(reference)
+        return engine.images.find(reference)
     return None
 
 
-def _of_local(image: Image) -> Snapshot:
-    env, size = environment_of(image), size_of(image)
-    if manifest := containers.read_manifest(str(image.id)):
-        return of_contents(Contents(manifest=manifest, env=env, size=size))
-    return Snapshot({"env": env, "size": {"bytes": str(size)}})
+def _of_local(engine: Engine, image: ImageInfo) -> Snapshot:
+    if manifest := engine.containers.read_manifest(image.id):
+        return of_contents(contents_of(engine, image, manifest))
+    return Snapshot({"env": image.variables, "size": {"bytes": str(engine.images.unpacked_size(image))}})
 
 
 def _of_published(reference: str, site: Site) -> Snapshot:
@@ -105,13 +110,9 @@ def _of_published(reference: str, site: Site) -> Snapshot:
     return of_contents(contents)
 
 
-def environment_of(image: Image) -> dict[str, str]:
-    return dict(assignment.partition("=")[::2] for assignment in image.attrs["Config"].get("Env") or ())
-
-
-def _installed(image: Image) -> dict[str, str]:
-    with containers.running(str(image.id)) as container:
+def _installed(engine: Engine, image: ImageInfo) -> dict[str, str]:
+    with engine.containers.running(image.id) as container:
         script = 'exec "$(command -v python || echo python3)" -c "$0"'
-        done = containers.execute(container, ["sh", "-c", script, _LIST_PACKAGES])
+        done = container.execute(["sh", "-c", script, _LIST_PACKAGES])
     found = [] if done.exit_code else json.loads(done.stdout.splitlines()[-1])
     return {canonicalize_name(name): version for name, version in reversed(found) if name}

@@ -7,29 +7,30 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from docker.models.containers import Container
-
-from imgbuild.checks import Check
-from imgbuild.engine import containers
-from imgbuild.engine.client import require_image
+from imgbuild.engine.containers import Container
+from imgbuild.engine.engine import Engine
 from imgbuild.errors import HostError
 from imgbuild.files import write_atomically
 from imgbuild.host.gpus import Gpu, find_gpus, mask_warnings, select_gpus
 from imgbuild.host.launch import Launch, plan_launch
 from imgbuild.manifest import ManifestProbe
-from imgbuild.smoke.job import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, SuiteInput, gpus_given
-from imgbuild.smoke.models import model_folder
+from imgbuild.network.site import CA_VARIABLES, Site
+from imgbuild.reports.base import SmokeCheck
+from imgbuild.reports.images import SmokeReport, SmokeResults
+from imgbuild.smoke.hub import hub_variables, model_folder
 from imgbuild.smoke.subject import discover, from_manifest
+from imgbuild.smoke.suite_input import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, SuiteInput, gpus_given
 
 _HERE = Path(__file__).parent
 _GRACE_SECONDS = 30
 _MODEL_CHECK = "grpo-reference"
 _MODEL_FOLDER = f"{WORK_FOLDER}/model"
 _MODEL_SECONDS = 1800
+_CA_BUNDLE = f"{WORK_FOLDER}/ca.pem"
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,8 @@ class SmokeOptions:
     gpus: str | None = None
     model: str | None = None
     archs: tuple[str, ...] = ()  # of an image without a manifest
-    network: str | None = None  # lets the checks that download run
+    online: bool = False  # gives the container the site's network, for the checks that download
     report_dir: Path | None = None
-
-
-@dataclass(frozen=True)
-class SmokeReport:
-    image_id: str
-    gpu_archs: tuple[str, ...]  # those that the checks ran on
-    checks: list[Check]
-    folder: Path
 
 
 def usable_gpus(archs: tuple[str, ...], choice: str | None = None, root: Path = Path("/")) -> tuple[list[Gpu], str]:
@@ -69,9 +62,11 @@ def require_gpu(archs: tuple[str, ...], choice: str | None = None, root: Path = 
         raise HostError(f"--require-gpu: the image {why_none}", remedy="Run it on a GPU node, or choose with --gpus.")
 
 
-def smoke_test(image: str, options: SmokeOptions, logs: Path, root: Path = Path("/")) -> SmokeReport:
-    image_id = str(require_image(image).id)
-    manifest = containers.read_manifest(image_id)
+def smoke_test(
+    engine: Engine, site: Site, image: str, options: SmokeOptions, logs: Path, root: Path = Path("/")
+) -> SmokeReport:
+    image_id = engine.images.require(image).id
+    manifest = engine.containers.read_manifest(image_id)
     archs = manifest.archs if manifest else options.archs
     if options.require_gpu:
         require_gpu(archs, options.gpus, root)
@@ -79,7 +74,7 @@ def smoke_test(image: str, options: SmokeOptions, logs: Path, root: Path = Path(
     gpu_archs = tuple(sorted({gpu.arch for gpu in gpus}))
     folder = (options.report_dir or logs).absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    model = model_folder(options.model) if options.model else None
+    model = model_folder(options.model, site) if options.model else None
 
     plan = partial(
         plan_launch,
@@ -94,20 +89,20 @@ def smoke_test(image: str, options: SmokeOptions, logs: Path, root: Path = Path(
         # No mask hides a GPU from a probe, so each number of GPUs takes a container of its own.
         @cache
         def container_with(count: int) -> Container:
-            return stack.enter_context(_started(plan(most_gpus=count), options))
+            return stack.enter_context(_started(engine, site, plan(most_gpus=count), options))
 
         main = container_with(len(gpus))
-        python = containers.execute(main, ["sh", "-c", "command -v python || echo python3"]).stdout.strip()
+        python = main.execute(["sh", "-c", "command -v python || echo python3"]).stdout.strip()
         subject = from_manifest(manifest) if manifest else discover(main, python, archs or gpu_archs)
         counts = {
             name: gpus_given(probe, len(gpus))
             for name, probe in subject.probes.items()
-            if options.network or not probe.downloads
+            if options.online or not probe.downloads
         }
         if model and _MODEL_CHECK in counts:
-            containers.copy_in(container_with(counts[_MODEL_CHECK]), {_MODEL_FOLDER: model})
+            container_with(counts[_MODEL_CHECK]).copy_in({_MODEL_FOLDER: model})
         job = SuiteInput(
-            containers={count: str(container_with(count).id) for count in {len(gpus), *counts.values()}},
+            containers={count: container_with(count).id for count in {len(gpus), *counts.values()}},
             python=python,
             deadline=time.time() + options.time_limit,
             results=logs / "smoke-results.jsonl",
@@ -117,20 +112,27 @@ def smoke_test(image: str, options: SmokeOptions, logs: Path, root: Path = Path(
             probes=_with_model(subject.probes) if model else subject.probes,
             gpus=len(gpus),
             why_no_gpu=why_no_gpu,
-            online=bool(options.network),
+            online=options.online,
         )
         checks = _run_suite(job, logs / "smoke-job.json", folder / "smoke.xml")
-    document = {"schema": 1, "image_id": image_id, "gpu_archs": gpu_archs, "checks": list(map(asdict, checks))}
-    write_atomically(folder / "smoke.json", json.dumps(document, indent=2) + "\n")
-    return SmokeReport(image_id, gpu_archs, checks, folder)
+    results = SmokeResults(image_id=image_id, gpu_archs=gpu_archs, checks=checks)
+    write_atomically(folder / "smoke.json", results.to_json() + "\n")
+    return SmokeReport(**dict(results), image=image, reports=str(folder))
 
 
 @contextmanager
-def _started(launch: Launch, options: SmokeOptions) -> Iterator[Container]:
+def _started(engine: Engine, site: Site, launch: Launch, options: SmokeOptions) -> Iterator[Container]:
     """An idle container that holds the probes."""
-    settings = launch.sdk_options() | ({"network_mode": options.network} if options.network else {})
-    with containers.running(launch.image, lifetime=options.time_limit + 10 * _GRACE_SECONDS, **settings) as container:
-        containers.copy_in(container, PROBE_FILES)
+    settings, files = launch.container_options(), dict(PROBE_FILES)
+    if options.online:
+        variables = {**settings.variables, **site.proxy_variables(), **hub_variables(site)}
+        if site.ca_bundle:
+            files[_CA_BUNDLE] = site.ca_bundle
+            variables |= dict.fromkeys(CA_VARIABLES, _CA_BUNDLE)
+        settings = replace(settings, network=site.network, variables=variables)
+    lifetime = options.time_limit + 10 * _GRACE_SECONDS
+    with engine.containers.running(launch.image, settings, lifetime=lifetime) as container:
+        container.copy_in(files)
         yield container
 
 
@@ -139,7 +141,7 @@ def _with_model(probes: dict[str, ManifestProbe]) -> dict[str, ManifestProbe]:
     return {name: probe.model_copy(update=changes) if name == _MODEL_CHECK else probe for name, probe in probes.items()}
 
 
-def _run_suite(job: SuiteInput, job_file: Path, junit: Path) -> list[Check]:
+def _run_suite(job: SuiteInput, job_file: Path, junit: Path) -> list[SmokeCheck]:
     job_file.write_text(job.model_dump_json())
     job.results.write_text("")
     # The user's own pytest settings and plugins must not reach the suite.
@@ -152,7 +154,7 @@ def _run_suite(job: SuiteInput, job_file: Path, junit: Path) -> list[Check]:
     with log.open("w") as output, suppress(subprocess.TimeoutExpired):
         seconds = job.deadline - time.time() + _GRACE_SECONDS
         exit_code = subprocess.run(command, env=environment, stdout=output, stderr=output, timeout=seconds).returncode
-    checks = [Check(**json.loads(line)) for line in job.results.read_text().splitlines()]
+    checks = [SmokeCheck(**json.loads(line)) for line in job.results.read_text().splitlines()]
     if exit_code != int(any(check.status == "fail" for check in checks)):
-        checks.append(Check("smoke", "fail", f"the suite did not run to its end. Log: {log}"))
+        checks.append(SmokeCheck("smoke", "fail", f"the suite did not run to its end. Log: {log}"))
     return checks

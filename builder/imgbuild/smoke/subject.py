@@ -3,14 +3,12 @@
 import json
 from dataclasses import dataclass
 
-from docker.models.containers import Container
-
-from imgbuild.engine.containers import execute
+from imgbuild.engine.containers import Container
 from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
 from imgbuild.matrix.component import Probe
 from imgbuild.matrix.definitions import shipped_components
 from imgbuild.matrix.layers import filled
-from imgbuild.smoke.job import WORK_FOLDER
+from imgbuild.smoke.suite_input import WORK_FOLDER
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ def from_manifest(manifest: Manifest) -> Subject:
 
 def discover(container: Container, python: str, archs: tuple[str, ...]) -> Subject:
     """Each installed package that a shipped component describes brings that component's checks."""
-    listing = execute(container, [python, "-m", "probes.inventory"], workdir=WORK_FOLDER)
+    listing = container.execute([python, "-m", "probes.inventory"], workdir=WORK_FOLDER)
     installed = {} if listing.exit_code else json.loads(listing.stdout.splitlines()[-1])["packages"]
     components = {}
     probes: dict[str, Probe] = {}

@@ -11,11 +11,14 @@ from typing import Any
 import pytest
 import testinfra
 
-from imgbuild.checks import Check, Status
+from imgbuild.checks import Status
 from imgbuild.explain.logs import explain_file
-from imgbuild.smoke.job import JOB_VARIABLE, RESULT_MARKER, WORK_FOLDER, SuiteInput, gpus_given
+from imgbuild.network.site import load_site
+from imgbuild.reports.base import SmokeCheck
+from imgbuild.smoke.suite_input import JOB_VARIABLE, RESULT_MARKER, WORK_FOLDER, SuiteInput, gpus_given
 
 JOB = SuiteInput.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
+SITE = load_site({})  # an online probe may print the proxy's password
 
 _INVENTORY_SECONDS = 600
 _TIMED_OUT = (124, 137)
@@ -41,7 +44,7 @@ class Checker:
         # Through files, so that a process which the probe leaves behind cannot hold the pipe open.
         done = host.run(f"cd {WORK_FOLDER} && {command} >out 2>err; code=$?; cat out; cat err >&2; exit $code")
         stdout: str = done.stdout_bytes.decode(errors="replace")
-        self._log.write_text(done.stderr_bytes.decode(errors="replace") + stdout)
+        self._log.write_text(SITE.redacted(done.stderr_bytes.decode(errors="replace") + stdout))
         if done.rc in _TIMED_OUT and time.monotonic() - started >= seconds:
             self.conclude("fail", f"did not end within {seconds} s")
         if done.rc and RESULT_MARKER not in stdout:
@@ -55,12 +58,13 @@ class Checker:
         if count > JOB.gpus:
             self.conclude("not-run", f"needs {count} GPUs, and found {JOB.gpus}" if JOB.gpus else JOB.why_no_gpu)
 
-    def conclude(self, status: Status, detail: str) -> None:
+    def conclude(self, status: Status, detail: str, metrics: dict[str, float | None] | None = None) -> None:
         if status == "fail" and self._log.exists():
             causes = [f"{finding.cause} {finding.fix}" for finding in explain_file(self._log)[:1]]
             detail = " ".join([f"{detail}.", *causes, f"Log: {self._log}"])
+        detail = SITE.redacted(detail)
         with JOB.results.open("a") as results:
-            results.write(json.dumps(asdict(Check(self._name, status, detail))) + "\n")
+            results.write(json.dumps(asdict(SmokeCheck(self._name, status, detail, metrics or {}))) + "\n")
         if status == "fail":
             pytest.fail(detail, pytrace=False)
         if status == "not-run":
@@ -104,7 +108,7 @@ def test_probe(name: str) -> None:
     if not marker:
         check.conclude("fail", "printed no result")
     verdict = json.loads(rest.splitlines()[0])
-    check.conclude(verdict["status"], verdict["detail"])
+    check.conclude(verdict["status"], verdict["detail"], verdict.get("metrics"))
 
 
 def is_release_of(found: str | None, pinned: str) -> bool:

@@ -1,21 +1,17 @@
-import io
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from imgbuild.engine.containers import copy_in, execute, running
+from support.services import docker
 
 
 @pytest.fixture(scope="session")
-def compiled(starter_image, tmp_path_factory):
+def compiled(engine, starter_image, tmp_path_factory):
     """The folder that compile.sh fills."""
     folder = tmp_path_factory.mktemp("compiled")
-    with running(starter_image) as container:
-        copy_in(container, {"/compile.sh": Path(__file__).with_name("compile.sh")})
-        done = execute(container, ["sh", "/compile.sh"])
+    with engine.containers.running(starter_image) as container:
+        container.copy_in({"/compile.sh": Path(__file__).with_name("compile.sh")})
+        done = container.execute(["sh", "/compile.sh"])
         assert done.exit_code == 0, done.stderr
-        chunks, _ = container.get_archive("/out")
-        with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as tar:
-            tar.extractall(folder, filter="data")
+        docker("cp", f"{container.id}:/out", folder)
     return folder / "out"

@@ -1,4 +1,3 @@
-import io
 import json
 import tarfile
 from contextlib import contextmanager
@@ -8,12 +7,12 @@ import pytest
 from imgbuild.audit import image as image_audit
 from imgbuild.audit.hip_runtime import check_hip_runtime
 from imgbuild.audit.survey import surveyed
-from imgbuild.engine.client import connect, require_image
-from imgbuild.engine.containers import copy_in, created, read_manifest
+from imgbuild.engine.containers import ContainerOptions
 from imgbuild.manifest import MANIFEST_PATH
 from imgbuild.waivers import AUDIT_CHECKS
 from support.binaries import distribution, elf, write_files
 from support.cli import imgbuild
+from support.services import docker
 
 SITE = "opt/site"
 STAND_IN_TORCH = "import ctypes; ctypes.CDLL(__path__[0] + '/lib/libc10.so')"
@@ -25,44 +24,47 @@ def stand_in_amdsmi(version, library):
 
 
 @contextmanager
-def derived(base, folder, files, components, **variables):
+def derived(engine, base, folder, files, components, **variables):
     """`base` with more files and variables, and with more components in its manifest."""
-    manifest = read_manifest(base).model_dump()
+    manifest = engine.containers.read_manifest(base).model_dump()
     manifest["components"] |= {name: {"pin": "1", "distribution": name, **part} for name, part in components.items()}
     files = files | {MANIFEST_PATH.lstrip("/"): json.dumps(manifest)}
     write_files(folder, files)
-    with created(base, environment={"PYTHONPATH": f"/{SITE}", **variables}) as container:
-        copy_in(container, {name: folder / name for name in files})
-        image = container.commit()
+    options = ContainerOptions(variables={"PYTHONPATH": f"/{SITE}", **variables})
+    with engine.containers.running(base, options) as container:
+        container.copy_in({name: folder / name for name in files})
+        image = docker("commit", container.id)
     try:
-        yield image.id
+        yield image
     finally:
-        image.remove(force=True)
+        docker("rmi", "--force", image)
 
 
 def binaries(folder, *names):
     return {name: (folder / name.rpartition("/")[2]).read_bytes() for name in names}
 
 
-def test_the_starter_image_raises_no_alarm_and_its_report_is_kept(starter_image, monkeypatch):
-    report = image_audit.audit_image(starter_image)
+def test_the_starter_image_raises_no_alarm_and_its_report_is_kept(engine, starter_image, monkeypatch):
+    report = image_audit.audit_image(engine, starter_image)
     assert [check for check in report.checks if check.status in ("warn", "fail")] == []
     passed = {check.name for check in report.checks if check.status == "pass"}
     assert passed >= {"gpu-code", "hip-runtime", "linking", "manifest-versions"}
     assert {check.name for check in report.checks} == AUDIT_CHECKS
     assert {(binary.package, *binary.archs) for binary in report.binaries} == {
-        (part.distribution, "gfx950") for part in read_manifest(starter_image).components.values() if part.gpu_code
+        (part.distribution, "gfx950")
+        for part in engine.containers.read_manifest(starter_image).components.values()
+        if part.gpu_code
     }
     assert report.layers
     assert report.packages[0].bytes > 50 << 20
 
     monkeypatch.setattr(image_audit, "surveyed", lambda *_, **__: pytest.fail("the image was read again"))
-    assert image_audit.audit_image(starter_image) == report
+    assert image_audit.audit_image(engine, starter_image) == report
     with pytest.raises(pytest.fail.Exception):
-        image_audit.audit_image(starter_image, ["gfx942"])
+        image_audit.audit_image(engine, starter_image, ["gfx942"])
 
 
-def test_what_resolves_only_on_import_raises_no_alarm(starter_image, compiled, tmp_path):
+def test_what_resolves_only_on_import_raises_no_alarm(engine, starter_image, compiled, tmp_path):
     files = {
         f"{SITE}/torch/__init__.py": STAND_IN_TORCH,
         f"{SITE}/torch/version.py": "hip = '7.0'",
@@ -70,12 +72,12 @@ def test_what_resolves_only_on_import_raises_no_alarm(starter_image, compiled, t
         **distribution(SITE, "ours", "1", binaries(compiled, "ours/sound.so", "ours/libhelper.so", "ours/packed.so")),
         **stand_in_amdsmi("26.0.2", library=26),
     }
-    with derived(starter_image, tmp_path, files, {"ours": {"gpu_code": True, "jit": True}}) as image:
-        checks = image_audit.audit_image(image).checks
+    with derived(engine, starter_image, tmp_path, files, {"ours": {"gpu_code": True, "jit": True}}) as image:
+        checks = image_audit.audit_image(engine, image).checks
     assert [check for check in checks if check.status != "pass"] == []
 
 
-def test_each_fault_is_named(starter_image, compiled, tmp_path):
+def test_each_fault_is_named(engine, starter_image, compiled, tmp_path):
     faulty = binaries(compiled, "ours/plain.so", "ours/no_symbol.so", "ours/no_library.so", "ours/no_version.so")
     corrupt = bytearray((compiled / "packed.so").read_bytes())
     corrupt[corrupt.index(b"CCOB") + 500] ^= 1
@@ -89,7 +91,7 @@ def test_each_fault_is_named(starter_image, compiled, tmp_path):
     }
     components = {"ours": {"gpu_code": True, "version": "1"}, "hollow": {"gpu_code": True}}
     variables = {"HSA_OVERRIDE_GFX_VERSION": "9.4.2", "PATH": "/root/.local/bin:/opt/venv/bin:/usr/bin"}
-    with derived(starter_image, tmp_path, files, components, **variables) as image:
+    with derived(engine, starter_image, tmp_path, files, components, **variables) as image:
         checks = imgbuild("audit", image, "--json", expect=1).named("checks")
     for name, line in [
         ("integrity", "/opt/site/ours/corrupt.so (ours) is damaged"),
@@ -111,22 +113,24 @@ def test_each_fault_is_named(starter_image, compiled, tmp_path):
         assert f"\n{line}" in f"\n{checks[name]['detail']}"
 
 
-def test_of_two_hip_runtimes_the_one_that_is_loaded_counts(starter_image, tmp_path):
+def test_of_two_hip_runtimes_the_one_that_is_loaded_counts(engine, starter_image, tmp_path):
     """The real one knows gfx950, and no gfx999. Nothing loads the stand-in, of which the opposite is true."""
     unused = {"opt/other/libamdhip64.so.6": elf({".rodata": b"gfx999\0"})}
-    with derived(starter_image, tmp_path, unused, {}) as image, surveyed(require_image(image), name=image) as survey:
+    with (
+        derived(engine, starter_image, tmp_path, unused, {}) as image,
+        surveyed(engine, engine.images.require(image), name=image) as survey,
+    ):
         assert [check_hip_runtime(survey, [arch]).status for arch in ("gfx950", "gfx999")] == ["pass", "fail"]
 
 
-def test_an_image_in_which_nothing_runs(compiled):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
+def test_an_image_in_which_nothing_runs(compiled, tmp_path):
+    with tarfile.open(archive := tmp_path / "image.tar", mode="w") as tar:
         tar.add(compiled / "packed.so", "lib/librccl.so.1")
-    image = json.loads(connect().api.import_image_from_data(archive.getvalue()).splitlines()[-1])["status"]
+    image = docker("import", archive)
     try:
         run = imgbuild("audit", image, "--arch", "gfx950", "--arch", "gfx942", "--json", expect=1)
     finally:
-        connect().images.remove(image, force=True)
+        docker("rmi", "--force", image)
     assert [(binary["path"], binary["archs"]) for binary in run.json["binaries"]] == [("/lib/librccl.so.1", ["gfx950"])]
     assert "lacks gfx942" in run.named("checks")["gpu-code"]["detail"]
     assert run.named("checks")["linking"]["status"] == "not-run"

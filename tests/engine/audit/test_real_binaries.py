@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from imgbuild.audit.path import audit_path
-from imgbuild.engine.containers import copy_in, execute, running
+from imgbuild.engine.containers import ContainerOptions
 
 # llvm-objdump writes each bundle entry to a file that it names after the input.
 OBJDUMP = """objdump=$(ls /usr/lib/llvm-*/bin/llvm-objdump | tail -1)
@@ -17,7 +17,7 @@ find . -name 'input.*gfx*' -printf '%s %f\\n' && rm -r /entries"""
 
 
 def bytes_by_objdump(container, path):
-    done = execute(container, ["sh", "-c", OBJDUMP, str(path)])
+    done = container.execute(["sh", "-c", OBJDUMP, str(path)])
     assert done.exit_code == 0, done.stderr
     sizes = Counter()
     for size, target in re.findall(r"^(\d+) .*-(gfx.*)$", done.stdout, re.MULTILINE):
@@ -40,22 +40,22 @@ def test_reads_what_hipcc_writes(compiled, name, targets):
     assert report.checks[0].detail == "no damage in 1 binary file"
 
 
-def test_agrees_with_objdump_to_the_byte(starter_image, compiled):
-    with running(starter_image) as container:
-        copy_in(container, {"/plain.so": compiled / "plain.so"})
+def test_agrees_with_objdump_to_the_byte(engine, starter_image, compiled):
+    with engine.containers.running(starter_image) as container:
+        container.copy_in({"/plain.so": compiled / "plain.so"})
         assert audit_path(compiled / "plain.so").binaries[0].targets == bytes_by_objdump(container, "/plain.so")
 
 
 @pytest.mark.extended
-def test_agrees_with_objdump_on_other_peoples_binaries(starter_image, tmp_path):
+def test_agrees_with_objdump_on_other_peoples_binaries(engine, starter_image, tmp_path):
     download = ["download", "--no-deps", "--only-binary=:all:", "--python-version=3.12", "cupy-rocm-7-0"]
     subprocess.run([sys.executable, "-m", "pip", *download], cwd=tmp_path, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "files")
-    mount = {str(tmp_path): {"bind": str(tmp_path)}}
-    with running(starter_image, network_mode="host", volumes=mount) as container:
+    options = ContainerOptions(network="host", volumes=[f"{tmp_path}:{tmp_path}"])
+    with engine.containers.running(starter_image, options) as container:
         fetch = "apt-get update && apt-get download librocblas4 && dpkg -x *.deb files && chmod -R a+w files"
-        done = execute(container, ["sh", "-c", fetch], workdir=str(tmp_path))
+        done = container.execute(["sh", "-c", fetch], workdir=str(tmp_path))
         assert done.exit_code == 0, done.stderr
 
         report = audit_path(tmp_path / "files")

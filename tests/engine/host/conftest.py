@@ -3,8 +3,8 @@ import uuid
 
 import pytest
 
-from imgbuild.engine.client import connect
 from imgbuild.manifest import MANIFEST_PATH, Manifest
+from support.services import docker
 
 BASE = "debian:forky"
 
@@ -25,4 +25,4 @@ def image(tmp_path_factory):
     (context / "Dockerfile").write_text(f"FROM {BASE}\nENV {baked}\nCOPY manifest.json {MANIFEST_PATH}\n")
     subprocess.run(["docker", "buildx", "build", "--quiet", "--tag", tag, context], check=True, capture_output=True)
     yield tag
-    connect().images.remove(tag, force=True)
+    docker("rmi", "--force", tag)

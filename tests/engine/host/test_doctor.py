@@ -16,15 +16,15 @@ def test_this_host_can_build(tmp_path):
     ("host", "status", "detail"),
     [("mi300x", "pass", "gfx942"), ("mi355x", "fail", "--arch gfx950"), ("cpu", "not-run", "built for gfx942")],
 )
-def test_an_image_is_compared_with_the_gpus(image, tmp_path, host, status, detail):
-    checks = examine_host({}, image=image, root=stand_in_host(tmp_path, host))
+def test_an_image_is_compared_with_the_gpus(engine, image, tmp_path, host, status, detail):
+    checks = examine_host(engine, {}, image=image, root=stand_in_host(tmp_path, host))
     assert (checks[-1].name, checks[-1].status) == ("image", status)
     assert detail in checks[-1].detail
     assert ("on the GPUs" in abilities(checks)[-1]) == (host != "cpu")
 
 
-def test_an_image_without_a_manifest_is_judged_by_its_binaries(tmp_path):
-    check = examine_host({}, image="debian:forky", root=stand_in_host(tmp_path, "mi300x"))[-1]
+def test_an_image_without_a_manifest_is_judged_by_its_binaries(engine, tmp_path):
+    check = examine_host(engine, {}, image="debian:forky", root=stand_in_host(tmp_path, "mi300x"))[-1]
     assert (check.status, check.detail) == ("warn", "no GPU code was found")
 
 

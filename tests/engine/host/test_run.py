@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.engine.containers import execute, running
-from imgbuild.engine.foreground import engine_has_init, inspect_image
+from imgbuild.engine.foreground import inspect_image
 from imgbuild.host.cautions import image_cautions
 from imgbuild.host.launch import plan_launch
 from support.cli import IMGBUILD, imgbuild
@@ -76,8 +75,8 @@ def test_a_signal_reaches_the_command_and_no_key_is_on_a_command_line(image, mon
         assert process.wait(30) == 42
 
 
-def test_a_signal_ends_a_command_that_has_no_handler(image):
-    if not engine_has_init():
+def test_a_signal_ends_a_command_that_has_no_handler(engine, image):
+    if not engine.has_init():
         assert "lacks docker-init" in imgbuild("run", image, "--print").stderr
         pytest.skip("the engine lacks docker-init")
     with started(image, "echo ready; exec sleep 20") as process:
@@ -89,25 +88,25 @@ def test_a_missing_image_is_an_error_of_its_own():
     assert "no image" in imgbuild("run", "imgbuild-test/absent", expect=125).stderr
 
 
-def test_the_engine_accepts_a_gpu_hosts_sdk_options(image, tmp_path):
+def test_the_engine_accepts_a_gpu_hosts_options(engine, image, tmp_path):
     root = stand_in_host(tmp_path, "mi300x")
     launch = plan_launch(image=image, environ={}, root=root, launch_env={"BAKED": None}, gpus="2,5", isolated=True)
     # /dev/null stands in for each device, and not every engine may lift memlock.
-    options = replace(launch, ulimits={"stack": launch.ulimits["stack"]}).sdk_options()
-    options["devices"] = [f"/dev/null:{device}" for device in launch.devices]
-    with running(image, **options) as container:
+    devices = [f"/dev/null:{device}" for device in launch.devices]
+    options = replace(launch.container_options(), devices=devices, ulimits={"stack": launch.ulimits["stack"]})
+    with engine.containers.running(image, options) as container:
         script = "echo ${BAKED-unset} ${HIP_VISIBLE_DEVICES-unset} $(ulimit -s) $(df -h --output=size /dev/shm)"
         script += " $(ls /dev/dri)"
-        seen = execute(container, ["sh", "-c", script]).stdout
-        groups = execute(container, ["id", "-G"]).stdout.split()
+        seen = container.execute(["sh", "-c", script]).stdout
+        groups = container.execute(["id", "-G"]).stdout.split()
     assert seen == "unset unset 65536 Size 64G renderD144 renderD168\n"
     assert str(RENDER_GID) in groups
 
 
-def test_infiniband_warns_of_an_image_without_a_provider(image, tmp_path):
+def test_infiniband_warns_of_an_image_without_a_provider(engine, image, tmp_path):
     write(stand_in_host(tmp_path, "mi300x"), "dev/infiniband/uverbs0")
     launch = plan_launch(image=image, environ={}, root=tmp_path, infiniband=True)
-    local = inspect_image("docker", image)
+    local = inspect_image(engine, "docker", image)
     [caution] = image_cautions(local, launch)
     assert "no RDMA provider" in caution
 

@@ -1,11 +1,13 @@
 """Which GPUs each probe sees. The host is a stand-in sysfs tree, and /dev/null stands in for each device."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from imgbuild.host.launch import Launch
 from imgbuild.host.masks import MASKS
+from imgbuild.network.site import Site
 from imgbuild.smoke.session import SmokeOptions, smoke_test
 from support.hosts import stand_in_host
 from support.projects import package
@@ -30,18 +32,18 @@ PROBES = {
 @pytest.fixture
 def launches(monkeypatch):
     """Those of the containers that were started."""
-    seen, sdk_options = [], Launch.sdk_options
+    seen, options_of = [], Launch.container_options
 
     def with_stand_in_devices(launch):
         seen.append(launch)
         # Not every engine may lift memlock.
-        return sdk_options(launch) | {"devices": [f"/dev/null:{device}" for device in launch.devices], "ulimits": []}
+        return replace(options_of(launch), devices=[f"/dev/null:{device}" for device in launch.devices], ulimits={})
 
-    monkeypatch.setattr(Launch, "sdk_options", with_stand_in_devices)
+    monkeypatch.setattr(Launch, "container_options", with_stand_in_devices)
     return seen
 
 
-def test_each_probe_gets_the_gpus_that_it_declares(project, tag, launches, tmp_path_factory, monkeypatch):
+def test_each_probe_gets_the_gpus_that_it_declares(engine, project, tag, launches, tmp_path_factory, monkeypatch):
     probes = {name: {"module": "self_test", "args": ["look"], **needs} for name, needs in PROBES.items()}
     project.add("look", package("look", code=LOOK), probes=probes)
     project("build", "--no-smoke", "--tag", tag)
@@ -52,7 +54,9 @@ def test_each_probe_gets_the_gpus_that_it_declares(project, tag, launches, tmp_p
     def smoke(host):
         launches.clear()
         logs = tmp_path_factory.mktemp("logs")
-        report = smoke_test(tag, SmokeOptions(), logs, stand_in_host(tmp_path_factory.mktemp(host), host))
+        report = smoke_test(
+            engine, Site(), tag, SmokeOptions(), logs, stand_in_host(tmp_path_factory.mktemp(host), host)
+        )
         assert not [check for check in report.checks if check.status == "fail"]
         ran = [check.name for check in report.checks if check.name in PROBES and check.status == "pass"]
         return {name: json.loads((logs / f"smoke-{name}.log").read_text().splitlines()[0]) for name in ran}

@@ -3,21 +3,20 @@ from pathlib import Path
 
 import pytest
 
-from imgbuild.engine.containers import copy_in, execute, running
 from imgbuild.files import PROBES
 
 
 @pytest.fixture(scope="session")
-def python_in_image(starter_image):
+def python_in_image(engine, starter_image):
     """Runs Python in a container that holds the probes and, on its path, the folder `inside`."""
-    with running(starter_image) as container:
+    with engine.containers.running(starter_image) as container:
         folders = {
             "/tmp/imgbuild/probes": PROBES,
             "/tmp/inside": Path(__file__).parent / "inside",
         }
-        copy_in(container, folders)
+        container.copy_in(folders)
         environment = {"PYTHONPATH": "/tmp/imgbuild:/tmp/inside"}
-        yield lambda *arguments: execute(container, ["python", *arguments], environment=environment)
+        yield lambda *arguments: container.execute(["python", *arguments], variables=environment)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from imgbuild.engine.store import local_reference
+from imgbuild.engine.artefacts import local_reference
 from support.rehearsal.verl import ROCM_ARCHS
 from support.services import docker
 

@@ -10,7 +10,8 @@ from cyclonedx.validation.json import JsonStrictValidator
 from imgbuild.checks import Check
 from imgbuild.network.site import Site
 from imgbuild.release.evidence import find_published, require_published
-from imgbuild.release.records import Overrides, Results
+from imgbuild.reports.base import ChecksReport
+from imgbuild.reports.releases import Overrides
 from support.cli import imgbuild
 from support.projects import Project, package
 from support.repositories import Repository
@@ -119,10 +120,10 @@ def test_promote_weighs_each_arch_and_records_an_override(pushed, builds, reposi
     assert not imgbuild("promote", pushed["image"], "--to", f"{repository}:stable", "--json").json["overridden"]
     assert require_published(f"{repository}:stable", Site()).image.digest == pushed["digest"]
 
-    published.attach("audit", Results(checks=[Check("gpu-code", "warn", "waived: stand-in")]))
+    published.attach("audit", ChecksReport(checks=[Check("gpu-code", "warn", "waived: stand-in")]))
     weighed = imgbuild("promote", pushed["image"], "--to", "stable", "--json").named("checks")
     assert weighed["audit"]["detail"] == "its stack waives the failure of gpu-code"
-    published.attach("audit", Results(checks=[Check("gpu-code", "fail", "stand-in")]))
+    published.attach("audit", ChecksReport(checks=[Check("gpu-code", "fail", "stand-in")]))
     assert refusal() == "audit is fail"
 
 

@@ -18,11 +18,10 @@ import pytest
 import requests
 from uv import find_uv_bin
 
-from imgbuild.engine.containers import copy_in, execute, running
-from imgbuild.lock.uv import index_url
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.network.site import Site
+from imgbuild.sources.uv import index_url
 from probes import megatron_grpo, primus_pretrain, torchtune_lora
 from support.cli import REPOSITORY
 
@@ -129,14 +128,14 @@ def test_torchtune_takes_its_overrides(tmp_path):
     assert new | (after.keys() - before.keys()) == {"dataset.source", "dataset.data_files"}
 
 
-def test_megatron_takes_its_flags(tmp_path, starter_image):
+def test_megatron_takes_its_flags(engine, tmp_path, starter_image):
     """In the starter image, because this parser needs torch."""
     install(tmp_path, "megatron-core==0.18.0")
     of_primus = primus_pretrain.JOBS["megatron"].flags.replace("_", "-")
     flags = f"{megatron_grpo.MODEL_FLAGS} {megatron_grpo.OPTIMIZER_FLAGS} {of_primus} --misspelt".split()
-    with running(starter_image) as container:
-        copy_in(container, {"/tmp/site": tmp_path})
-        done = execute(container, ["python", "-c", BARE + MEGATRON, *flags], workdir="/tmp/site")
+    with engine.containers.running(starter_image) as container:
+        container.copy_in({"/tmp/site": tmp_path})
+        done = container.execute(["python", "-c", BARE + MEGATRON, *flags], workdir="/tmp/site")
     assert done.exit_code == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == ["flash", False, ["--misspelt"]]
 

@@ -4,15 +4,15 @@ The host is a stand-in sysfs tree, Ray is made to count two AMD GPUs, and the ar
 """
 
 import json
+from dataclasses import replace
 
 import pytest
 
-from imgbuild.engine.containers import copy_in, execute, running
 from imgbuild.files import SHIPPED_MATRIX
 from imgbuild.host.launch import plan_launch
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-from imgbuild.smoke.job import PROBE_FILES, WORK_FOLDER
+from imgbuild.smoke.suite_input import PROBE_FILES, WORK_FOLDER
 from probes.verdict import MARKER
 from support.hosts import stand_in_host
 
@@ -30,18 +30,18 @@ pathlib.Path(path).write_text(text.replace(replace, find))
 
 
 @pytest.fixture
-def train(verl_cpu, tmp_path):
+def train(engine, verl_cpu, tmp_path):
     def run(gpus, *, edited, user_env=None):
         host = stand_in_host(tmp_path / "host", "mi355x")
         launch = plan_launch(image=verl_cpu, environ={}, root=host, gpus=gpus, isolated=True, user_env=user_env or {})
-        options = {name: launch.sdk_options()[name] for name in ("environment", "shm_size", "network_mode")}
+        options = replace(launch.container_options(), devices=(), ulimits={})
         (counter := tmp_path / "counter.py").write_text(TWO_GPUS)
-        with running(verl_cpu, **options) as container:
-            copy_in(container, {f"{SITE}/ray/_private/thirdparty/pyamdsmi/__init__.py": counter, **PROBE_FILES})
+        with engine.containers.running(verl_cpu, options) as container:
+            container.copy_in({f"{SITE}/ray/_private/thirdparty/pyamdsmi/__init__.py": counter, **PROBE_FILES})
             for patch in () if edited else select(Definitions(SHIPPED_MATRIX), Choice("verl")).built["verl"].patches:
                 undo = ["python", "-c", UNDO_EDIT, f"{SITE}/{patch.edit}", patch.find, patch.replace]
-                assert execute(container, undo).exit_code == 0
-            done = execute(container, ["python", "-m", "probes.verl_grpo", "--cpu"], workdir=WORK_FOLDER)
+                assert container.execute(undo).exit_code == 0
+            done = container.execute(["python", "-m", "probes.verl_grpo", "--cpu"], workdir=WORK_FOLDER)
         print(done.stdout, done.stderr)
         return launch.env.get("HIP_VISIBLE_DEVICES"), json.loads(done.stdout.rpartition(MARKER)[2])
 

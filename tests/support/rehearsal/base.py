@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from imgbuild.digests import digest
-from imgbuild.engine.store import local_reference
+from imgbuild.engine.artefacts import local_reference
 from support.cli import imgbuild
 from support.packages import archive
 from support.rehearsal.apt import Deb

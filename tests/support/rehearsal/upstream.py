@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from imgbuild.lock.uv import index_url
 from imgbuild.matrix.selection import specifier
 from imgbuild.network.site import Site
+from imgbuild.sources.uv import index_url
 from support.cli import imgbuild
 from support.packages import Index, wheel
 from support.rehearsal.apt import Signer, write_repository

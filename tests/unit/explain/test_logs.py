@@ -174,9 +174,18 @@ def test_colours_and_prefixes_come_off(dressed):
     assert (finding.line, finding.text) == (2, KILLED)
 
 
-def test_a_password_is_not_repeated():
-    (finding,) = explain_lines(["ERROR: HTTP error 403 while getting https://ada:sesame@host.example/a"])
-    assert finding.text.endswith("https://**********@host.example/a")
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("https://ada:sesame@host.example/a", "https://***@host.example/a"),
+        (f"https://aws:{'sesame' * 300}@host.example/a", "https://***@host.example/a"),
+        ("https://host.example/a?token=sesame", "https://host.example/a?***"),
+    ],
+    ids=["password", "long token", "signed link"],
+)
+def test_a_credential_is_not_repeated(written, shown):
+    (finding,) = explain_lines([f"ERROR: HTTP error 403 while getting {written}"])
+    assert finding.text.endswith(shown)
 
 
 @pytest.mark.parametrize("offset", [-70, -30, 0, 5])

@@ -17,17 +17,16 @@ def plan(tmp_path):
 
 @pytest.mark.parametrize(("host", "count"), [("mi300x", 8), ("mi355x", 8), ("strix-halo", 1)])
 def test_every_gpu_is_passed_by_default(plan, host, count):
-    options = plan(host).sdk_options()
-    assert options["devices"][:2] == ["/dev/kfd:/dev/kfd:rwm", "/dev/dri/renderD128:/dev/dri/renderD128:rwm"]
-    assert len(options["devices"]) == count + 1
-    assert {str(VIDEO_GID), str(RENDER_GID)} <= set(options["group_add"])
-    assert {"Name": "memlock", "Soft": -1, "Hard": -1} in options["ulimits"]
-    assert options["shm_size"] == "64g"
-    assert not {"privileged", "pid_mode", "network_mode"} & set(options)
+    options = plan(host).container_options()
+    assert options.devices[:2] == ("/dev/kfd", "/dev/dri/renderD128")
+    assert len(options.devices) == count + 1
+    assert {VIDEO_GID, RENDER_GID} <= set(options.groups)
+    assert (options.ulimits["memlock"], options.shm_size) == (-1, "64g")
 
 
 def test_without_a_gpu_there_are_no_device_flags(plan):
-    assert set(plan("cpu").sdk_options()) == {"shm_size", "volumes", "environment"}
+    options = plan("cpu").container_options()
+    assert not any([options.devices, options.groups, options.ulimits, options.security_options])
 
 
 @pytest.mark.parametrize(
@@ -65,12 +64,12 @@ def test_an_isolated_launch_keeps_the_gpus_and_nothing_else_of_the_host(plan):
     launch = plan(environ=environ, isolated=True, network="host")
     assert launch.devices == plan().devices
     assert (launch.network, launch.mounts, launch.env["WANDB_MODE"]) == ("none", (), "offline")
-    assert "sesame" not in str(launch.sdk_options())
+    assert "sesame" not in str(launch.container_options().variables)
 
 
 def test_the_launch_environment_sets_and_unsets_and_the_user_has_the_last_word(plan):
     launch = plan("cpu", launch_env={"A": "1", "B": None, "C": None}, user_env={"C": "mine"})
-    assert {"A=1", "B", "C=mine"} <= set(launch.sdk_options()["environment"])
+    assert {"A": "1", "B": None, "C": "mine"}.items() <= launch.container_options().variables.items()
     assert launch.unset_env == ("B",)
 
 
@@ -92,12 +91,12 @@ def test_secrets_are_kept_apart(plan):
 def test_an_arch_override_draws_a_warning_and_is_not_passed_on(plan, setter):
     launch = plan(**{setter: {"HSA_OVERRIDE_GFX_VERSION": "11.0.0"}})
     assert "HSA_OVERRIDE_GFX_VERSION" in launch.warnings[0]
-    assert "11.0.0" not in str(launch.sdk_options())
+    assert "11.0.0" not in str(launch.container_options().variables)
 
 
 def test_folders_are_mounted_once_at_their_own_path(plan, tmp_path):
     launch = plan(environ={"MODEL_DIR": str(tmp_path), "DATA_DIR": f"{tmp_path}/"})
-    volumes = launch.sdk_options()["volumes"]
+    volumes = launch.container_options().volumes
     assert volumes[0] == "/home/ada/.cache/huggingface:/cache/huggingface"
     assert volumes[2:] == [f"{tmp_path}:{tmp_path}"]
     assert launch.env["MODEL_DIR"] == launch.env["DATA_DIR"] == str(tmp_path)

@@ -1,21 +1,16 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 
-from imgbuild.lock import downloads, git, locker
-from imgbuild.lock.format import ImageEntry
+from imgbuild.sources.image import ImageEntry, ImageSource
 from support.matrices import in_process
 from support.packages import Index
 from support.repositories import Repository
 
 
 @pytest.fixture(autouse=True)
-def _no_waiting_and_no_engine(monkeypatch, tmp_path):
-    for module in (downloads, git):
-        monkeypatch.setattr(module, "time", SimpleNamespace(sleep=lambda _: None))
+def _no_waiting(pauses, monkeypatch, tmp_path):
     monkeypatch.setenv("IMGBUILD_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     monkeypatch.delenv("IMGBUILD_CA_BUNDLE", raising=False)
     monkeypatch.chdir(tmp_path)
 
@@ -35,10 +30,10 @@ def index(web, monkeypatch, tmp_path):
 def run(project, index, monkeypatch):
     """Calls a command on the project. Resolving a base takes an engine, so that alone is a stand-in."""
 
-    def stand_in(want, *_, **__):
-        return ImageEntry(kind="image", request=want.request, pin=want.reference, digest=f"sha256:{'0' * 64}")
+    def stand_in(source, *_, **__):
+        return ImageEntry(kind="image", request=source.digest, pin=source.reference, digest=f"sha256:{'0' * 64}")
 
-    monkeypatch.setattr(locker, "resolve_image", stand_in)
+    monkeypatch.setattr(ImageSource, "resolve", stand_in)
     monkeypatch.setenv("IMGBUILD_INDEX_URL", index.url)
     index.satisfy(["packaging", "setuptools", "uv>=0.9.8", "wheel"])
 

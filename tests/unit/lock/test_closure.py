@@ -3,11 +3,11 @@
 import pytest
 
 from imgbuild.errors import FailedError
-from imgbuild.lock.closure import resolve_closure
-from imgbuild.lock.format import Metadata
-from imgbuild.lock.requests import ClosureWant
-from imgbuild.network.site import Site
+from imgbuild.sources.base import Metadata
+from imgbuild.sources.closure import resolve_closure
+from imgbuild.sources.python import PythonPackages
 from support.packages import Index
+from support.sources import access
 
 ROCM_TORCH = {"torch": Metadata(version="2.9.1.dev1+rocm7.0.2", requires=("sympy",))}
 
@@ -15,8 +15,8 @@ ROCM_TORCH = {"torch": Metadata(version="2.9.1.dev1+rocm7.0.2", requires=("sympy
 @pytest.fixture
 def closure(index):
     def resolve(*requirements, python="3.12", keep=None, **more):
-        want = ClosureWant(python=python, requirements=requirements, **more)
-        return resolve_closure(want, Site(index_url=index.url), place="mine", keep=keep or {}).packages
+        request = PythonPackages(python=python, requirements=requirements, **more)
+        return resolve_closure(request, access(index_url=index.url), place="mine", keep=keep or {})
 
     return resolve
 

@@ -3,8 +3,9 @@
 import pytest
 
 from imgbuild.files import DOCKERFILES
-from imgbuild.lock import locker
-from imgbuild.lock.format import ImageEntry, read_lock
+from imgbuild.lock.format import read_lock
+from imgbuild.lock.slots import IMAGE_SLOT
+from imgbuild.sources.image import ImageEntry, ImageSource
 from support.matrices import in_process
 
 
@@ -27,11 +28,11 @@ def base_holds(run, project, monkeypatch):
     """Makes the base a prebuilt one. What it holds is a stand-in, by the base's name."""
     holds = {}
 
-    def stand_in(want, *_, **__):
-        found = {"pin": want.reference, "digest": f"sha256:{'0' * 64}", "holds": holds[want.reference]}
-        return ImageEntry(kind="image", request=want.request, **found)
+    def stand_in(source, *_, **__):
+        found = {"pin": source.reference, "digest": f"sha256:{'0' * 64}", "holds": holds[source.reference]}
+        return ImageEntry(kind="image", request=source.digest, **found)
 
-    monkeypatch.setattr(locker, "resolve_image", stand_in)
+    monkeypatch.setattr(ImageSource, "resolve", stand_in)
     project.toolchain["prebuilt"] = True
     return holds
 
@@ -76,7 +77,7 @@ def test_it_keeps_none_that_were_chosen_for_another_python(project, index, lock,
 
 def test_the_shipped_lock_replaces_nothing_in_a_prebuilt_base(project, index, lock, base_holds):
     starter = read_lock(DOCKERFILES / "shipped.lock")["starter/debian-forky"]
-    index.add("numpy", starter["image/python"].versions["numpy"])
+    index.add("numpy", starter[IMAGE_SLOT].versions["numpy"])
     index.add("tool", "1.0", ["numpy"])
     base_holds["debian:forky"] = {"numpy": "1.26.4"}
     project.stack["pip"] = ["tool"]

@@ -3,14 +3,14 @@
 import pytest
 
 from imgbuild.errors import UsageError
-from imgbuild.lock.git import resolve_git
-from imgbuild.lock.metadata import version_after_tag
-from imgbuild.lock.requests import GitWant, Reading
-from imgbuild.network.site import Site
+from imgbuild.sources.base import MetadataFiles
+from imgbuild.sources.git import GitSource
+from imgbuild.sources.metadata import version_after_tag
+from support.sources import access
 
 
 def resolved(repository, pin, **more):
-    return resolve_git(GitWant(repository=repository.url, pin=pin, **more), Site(), place="matrix.yaml:7")
+    return GitSource(repository=repository.url, pin=pin, **more).resolve(access(), place="matrix.yaml:7")
 
 
 def test_every_kind_of_pin(repository):
@@ -53,7 +53,7 @@ def test_the_version_and_requirements_follow_the_commit(repository):
     files = {"needs/rocm.txt": "-r common.txt\n--extra-index-url x\nb==1", "needs/common.txt": "a>=1  # why\n"}
     repository.git("tag", "v0.20.2rc0", repository.commit(files))
     later = repository.commit({"needs/common.txt": "a>=2"})
-    reading = Reading(version_from_tags=True, requirement_files=("needs/rocm.txt",))
+    reading = MetadataFiles(version_from_tags=True, requirement_files=("needs/rocm.txt",))
     at_tag, after = (resolved(repository, pin, reading=reading).metadata for pin in ("v0.20.2rc0", later))
     assert (at_tag.version, at_tag.requires) == ("0.20.2rc0", ("a>=1", "b==1"))
     assert (after.version, after.requires) == (f"0.20.2rc1.dev1+g{later[:9]}", ("a>=2", "b==1"))
@@ -61,7 +61,7 @@ def test_the_version_and_requirements_follow_the_commit(repository):
 
 def test_locking_runs_none_of_the_sources_code(repository, tmp_path):
     repository.commit({"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')", "v.py": '__version__ = "2.8.4"\n'})
-    assert resolved(repository, "main", reading=Reading(version_file="v.py")).metadata.version == "2.8.4"
+    assert resolved(repository, "main", reading=MetadataFiles(version_file="v.py")).metadata.version == "2.8.4"
     assert not (tmp_path / "ran").exists()
 
 
@@ -93,5 +93,6 @@ def test_a_tag_with_a_name_in_it_counts_only_where_there_is_no_plain_one(reposit
         repository.git("tag", tag, repository.commit({"file": tag}))
     head = repository.commit({"file": "later"})
     assert (
-        resolved(repository, head, reading=Reading(version_from_tags=True)).metadata.version == f"{version}+g{head[:9]}"
+        resolved(repository, head, reading=MetadataFiles(version_from_tags=True)).metadata.version
+        == f"{version}+g{head[:9]}"
     )

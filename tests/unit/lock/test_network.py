@@ -13,13 +13,14 @@ import pytest
 
 from imgbuild.errors import HostError, ImgbuildError
 from imgbuild.files import DOCKERFILES
-from imgbuild.lock.downloads import resolve_file
-from imgbuild.lock.git import resolve_git
-from imgbuild.lock.requests import GitWant, IndexWant, UrlWant
 from imgbuild.network.site import Site
-from imgbuild.pipeline.secrets import step_environment
+from imgbuild.sources.file import FileSource
+from imgbuild.sources.git import GitSource
+from imgbuild.sources.index import IndexSource
+from imgbuild.sources.secrets import step_environment
 from support.packages import wheel
 from support.repositories import write_files
+from support.sources import access
 from support.web import CUT, DROP
 
 FILE = "thing-1.0-py3-none-any.whl"
@@ -60,9 +61,9 @@ def get(request, web, fetch_step, tmp_path):
             fetch_step(site, *(("git", url, commit) if commit else ("url", url, f"--sha256={SHA256}")))
             assert (tmp_path / "fetched" / FILE).read_bytes() == CONTENT
         elif commit:
-            assert resolve_git(GitWant(repository=url, pin="main"), site, place="").commit == commit
+            assert GitSource(repository=url, pin="main").resolve(access(site), place="").commit == commit
         else:
-            assert resolve_file(UrlWant(url=url), site, place="").sha256 == SHA256
+            assert FileSource(url=url).resolve(access(site), place="").sha256 == SHA256
 
     return run
 
@@ -130,7 +131,7 @@ def test_the_index_takes_the_ca_bundle_the_login_and_a_mirror(web, index, netrc,
     web.login = LOGIN
     # This mirror would also match its own address.
     site = Site(ca_bundle=bundle, netrc=netrc, index_url="https://simple", mirrors={"https://": f"{web.url}/"})
-    assert resolve_file(IndexWant(package="thing", specifier="", python="3.12"), site, place="").sha256 == SHA256
+    assert IndexSource(package="thing", specifier="", python="3.12").resolve(access(site), place="").sha256 == SHA256
     fetch_step(site, "index", "thing", f"--filename={FILE}", f"--sha256={SHA256}")
     assert (tmp_path / "fetched" / FILE).read_bytes() == CONTENT
 
@@ -139,7 +140,7 @@ def test_an_index_may_carry_its_login(web, index, fetch_step):
     index.add_file("thing", FILE, CONTENT)
     web.login = LOGIN
     site = Site(index_url=index.url.replace("//", "//builder:s3cret@"))
-    assert resolve_file(IndexWant(package="thing", specifier="", python="3.12"), site, place="").sha256 == SHA256
+    assert IndexSource(package="thing", specifier="", python="3.12").resolve(access(site), place="").sha256 == SHA256
     fetch_step(site, "index", "thing", f"--filename={FILE}", f"--sha256={SHA256}")
 
 

@@ -7,15 +7,17 @@ metadata of AMD's wheels and of the other sources is a stand-in.
 import pytest
 from packaging.version import Version
 
-from imgbuild.lock.closure import resolve_closure
-from imgbuild.lock.downloads import resolve_file
-from imgbuild.lock.format import FileEntry, Metadata
-from imgbuild.lock.requests import IndexWant, held_slot, reading_of
+from imgbuild.lock.requests import metadata_files_of
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.uv import resolver
+from imgbuild.lock.slots import IMAGE_SLOT, Slot, held_slot
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.network.site import load_site
+from imgbuild.sources.base import Metadata
+from imgbuild.sources.file import FileEntry
+from imgbuild.sources.index import IndexSource
+from imgbuild.sources.uv import resolver
+from support.sources import access
 
 pytestmark = pytest.mark.extended
 
@@ -48,14 +50,14 @@ def test_every_closure_resolves_to_wheels_without_cuda(stack, core):
     for name, requires in HELD_REQUIRE.items():
         resolution.entries[held_slot(name)] = entry(version=cell.pins[name].split("-")[1], requires=requires.split())
     for name, (version, requires) in SOURCES.items():
-        resolution.entries[name] = entry(version=version, build_requires=requires.split())
-    reading = reading_of(cell.components["vllm"])
-    vllm = IndexWant(package="vllm", specifier="==0.21.0", python="3.12", sdist=True, reading=reading)
-    resolution.entries["vllm"] = resolve_file(vllm, site, place="vllm")
+        resolution.entries[Slot(name)] = entry(version=version, build_requires=requires.split())
+    reading = metadata_files_of(cell.components["vllm"])
+    vllm = IndexSource(package="vllm", specifier="==0.21.0", python="3.12", sdist=True, reading=reading)
+    resolution.entries[Slot("vllm")] = vllm.resolve(access(site), place="vllm")
 
     closures = {
-        slot: resolve_closure(resolution.closure_want(slot), site, place=slot, keep={}).packages
-        for slot in resolution.closure_slots()
+        str(slot): resolution.packages_request(slot).resolve(access(site), place=str(slot)).packages
+        for slot in resolution.package_slots()
     }
     image = {name: package.version for name, package in closures["image/python"].items()}
     with resolver(site, python="3.12", cutoff=cell.stack.cutoff, indexes={}) as uv:
@@ -75,7 +77,7 @@ def test_miles_gets_an_ml_dtypes_that_loads_on_numpy_1():
     """onnxscript, which TransformerEngine imports, needs it."""
     cell = select(Definitions(), Choice("miles"))
     requirements = ("onnxscript", *(text for text in cell.stack.pip if text.startswith("numpy")))
-    want = Resolution(cell).closure_want("image/python@gfx950")
-    want = want.model_copy(update={"requirements": requirements, "provided": {}})
-    found = resolve_closure(want, load_site({}), place="miles", keep={}).versions
+    request = Resolution(cell).packages_request(IMAGE_SLOT.for_archs("gfx950"))
+    request = request.model_copy(update={"requirements": requirements, "provided": {}})
+    found = request.resolve(access(load_site({})), place="miles").versions
     assert (found["numpy"], found["ml-dtypes"]) == ("1.26.4", "0.5.4")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from imgbuild.cli.options import site_of
+from imgbuild.cli.options import workspace_of
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.files import DATA
 from imgbuild.matrix.definitions import Definitions
@@ -157,8 +157,8 @@ def test_build_args_mean_our_own_options(tmp_path):
 
 
 def test_max_jobs_as_a_build_arg():
-    assert site_of({"build_args": ("MAX_JOBS=7",), "max_jobs": None}).max_jobs == 7
-    assert site_of({"build_args": ("MAX_JOBS=7",), "max_jobs": 3}).max_jobs == 3
+    assert workspace_of({"build_args": ("MAX_JOBS=7",), "max_jobs": None}).site.max_jobs == 7
+    assert workspace_of({"build_args": ("MAX_JOBS=7",), "max_jobs": 3}).site.max_jobs == 3
 
 
 @pytest.mark.parametrize(("argument", "words"), [("GPU_ARCHS=gfx950", "Did you mean 'GPU_ARCH'"), ("FA_TAG", "NAME=")])

@@ -7,9 +7,8 @@ from support.matrices import EVERY_FIELD
 
 
 @pytest.fixture(autouse=True)
-def _empty_folder_and_no_engine(tmp_path, monkeypatch):
+def _empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     for name in os.environ.keys() - {"IMGBUILD_CACHE_DIR", "IMGBUILD_CONFIG"}:
         if name.startswith("IMGBUILD_"):
             monkeypatch.delenv(name)

@@ -11,7 +11,7 @@ from click.shell_completion import ShellComplete
 from imgbuild import __version__
 from imgbuild.cli.main import cli
 from support.cli import imgbuild
-from support.matrices import in_process, planned, refusal, write
+from support.matrices import in_process, lock_with_stand_ins, planned, refusal, write
 
 MINE = """
     schema: 1
@@ -116,10 +116,11 @@ def test_planning_writes_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["matrix.yaml"]
 
 
-def test_without_an_engine_a_locked_artefact_is_unknown():
-    report = planned("starter")
-    assert all(artefact.keys() >= {"name", "key", "action", "reason"} for artefact in report["artefacts"])
-    assert {artefact["action"] for artefact in report["artefacts"]} == {"unknown" if report["locked"] else "build"}
+def test_without_an_engine_a_locked_artefact_is_unknown(every_field):
+    assert {artefact["action"] for artefact in planned("mine")["artefacts"]} == {"build"}
+    lock_with_stand_ins(every_field)
+    verdicts = {(artefact["action"], artefact["reason"][:24]) for artefact in planned("mine")["artefacts"]}
+    assert verdicts == {("unknown", "no Docker engine answers")}
 
 
 @pytest.mark.parametrize("args", ["plan", "render -o out", "check", "list"])

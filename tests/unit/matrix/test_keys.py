@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from imgbuild.documents.yaml_tree import read_yaml
-from imgbuild.lock.format import Submodule
+from imgbuild.lock.slots import Slot
 from imgbuild.plan.plan import make_plan
+from imgbuild.sources.git import Submodule
 from support.matrices import (
     EVERY_FIELD,
     as_read,
@@ -30,7 +31,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
 
 
 def keys_of(plan):
-    return {name: artefact.key for name, artefact in plan.artefacts.items()}
+    return {name: artefact.key for name, artefact in plan.parts.items()}
 
 
 def moved(before, after):
@@ -92,7 +93,7 @@ def test_a_change_moves_these_keys_and_no_others(field, value, expected):
 def test_a_submodules_commit_is_part_of_the_source():
     resolution = plan_of(TREE, locked=True).resolution
     other = {"third_party/ck": Submodule(repository="https://git.example.invalid/ck.git", commit="0" * 40)}
-    resolution.entries["kernels"] = resolution.entries["kernels"].model_copy(update={"submodules": other})
+    resolution.entries[Slot("kernels")] = resolution.entries[Slot("kernels")].model_copy(update={"submodules": other})
     assert moved(KEYS, keys_of(make_plan(resolution))) == {"kernels", "local"}  # its checkout is an input of local
 
 

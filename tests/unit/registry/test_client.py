@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from imgbuild.engine.registry import RegistryError
+from imgbuild.engine.transfers import RegistryError
 from imgbuild.errors import HostError
 from imgbuild.network.site import Site
 from imgbuild.registry import certificates
@@ -119,16 +119,15 @@ def test_a_client_certificate_without_its_key_is_named(registry, tmp_path):
         manifest(registry)
 
 
-def test_a_busy_registry_is_asked_three_times_however_long_it_says_to_wait(registry, web, tmp_path, monkeypatch):
-    monkeypatch.setattr("time.sleep", (waits := []).append)
+def test_a_busy_registry_is_asked_four_times_however_long_it_says_to_wait(registry, web, tmp_path, pauses):
     web.fault_headers = {"Retry-After": "21600"}
     web.faults["/v2/"] = [429, 503]
     assert manifest(registry, ca_bundle=tmp_path / "server.pem")
-    web.faults["/v2/"] = [429] * 4
+    web.faults["/v2/"] = [429] * 5
     with pytest.raises(RegistryError, match="429"):
         manifest(registry, ca_bundle=tmp_path / "server.pem")
     assert web.faults["/v2/"] == [429]
-    assert max(waits) < 60
+    assert max(pauses) < 60
 
 
 def test_the_proxy_serves_every_registry_but_one_on_loopback(registry, tmp_path, monkeypatch):

@@ -2,24 +2,38 @@ import pytest
 
 from imgbuild.errors import UsageError
 from imgbuild.references import checked_tag
-from imgbuild.release.catalogue import find_released, released_images
+from imgbuild.release.catalogue import Released, find_released, released_images
 from imgbuild.release.pull import choose
-from support.cli import imgbuild
+from support.matrices import in_process
 
 NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent"}
+
+
+@pytest.fixture
+def catalogue(monkeypatch):
+    """The newest comes first."""
+    entries = [
+        ("train:v3", "team/train:v3", "gfx950"),
+        ("train:v2", "team/train:v2_old-gpu", "gfx942"),
+        ("train:v2", "team/train:v2_new-gpu", "gfx950"),
+        ("train:v1", "team/train:v1", "gfx942"),
+    ]
+    images = tuple(Released(name=name, ref=ref, archs=[arch]) for name, ref, arch in entries)
+    for reader in ("catalogue", "listing"):
+        monkeypatch.setattr(f"imgbuild.release.{reader}.released_images", lambda: images)
 
 
 @pytest.mark.parametrize(
     ("name", "arch", "ref"),
     [
-        ("pytorch-training:v25.9", "gfx942", "rocm/pytorch-training:v25.9_gfx942"),
-        ("rocm/pytorch-training:v25.9", "gfx950", "rocm/pytorch-training:v25.9_gfx950"),
-        ("docker.io/rocm/primus:v26.4", "gfx950", "rocm/primus:v26.4"),
-        ("miles", "gfx942", "rocm/sgl-dev:miles-rocm700-mi30x"),
-        ("miles", "gfx950", "rocm/sgl-dev:miles-rocm720-mi35x"),
+        ("train:v2", "gfx942", "team/train:v2_old-gpu"),
+        ("team/train:v2", "gfx950", "team/train:v2_new-gpu"),
+        ("docker.io/team/train:v1", "gfx942", "team/train:v1"),
+        ("train", "gfx942", "team/train:v2_old-gpu"),
+        ("train", "gfx950", "team/train:v3"),
     ],
 )
-def test_a_name_and_an_arch_pick_the_tag(name, arch, ref):
+def test_a_name_and_an_arch_pick_the_newest_tag_that_fits(catalogue, name, arch, ref):
     assert choose(name, (arch,)).reference == ref
 
 
@@ -47,10 +61,6 @@ def test_every_entry_is_coherent():
         assert not image.successor or not find_released(image.successor, image.archs).successor
 
 
-def test_list_filters_by_arch_without_an_engine(tmp_path):
-    refs = {
-        image["ref"]
-        for image in imgbuild("list", "--arch", "MI355X", "--json", cwd=tmp_path, env=NO_ENGINE).json["images"]
-    }
-    assert {ref for ref in refs if "pytorch-training" in ref} == {"rocm/pytorch-training:v25.9_gfx950"}
-    assert "rocm/primus:v26.4" in refs
+def test_list_filters_by_arch(catalogue):
+    images = in_process("list", "--arch", "MI355X", "--json").json["images"]
+    assert [image["ref"] for image in images] == ["team/train:v3", "team/train:v2_new-gpu"]

@@ -1,22 +1,13 @@
 """Tags, links, records and a run's bookkeeping, without an engine."""
 
-import json
-
 import pytest
 
-from imgbuild.ci.branches import followed_pins
-from imgbuild.ci.run import ArtefactJob, CellJob, Run, RunPlan
-from imgbuild.ci.summary import markdown, results_of
 from imgbuild.errors import UsageError
 from imgbuild.manifest import Manifest
-from imgbuild.matrix.definitions import Definitions
-from imgbuild.matrix.selection import Choice, select
-from imgbuild.network.site import Site
 from imgbuild.release.changes import compare_link
 from imgbuild.release.naming import is_immutable, release_tag
 from imgbuild.release.promote import moving_tag
-from imgbuild.release.records import Results
-from support.repositories import Repository
+from imgbuild.reports.base import ChecksReport
 
 
 def test_a_release_tag_reads_like_amds():
@@ -65,40 +56,4 @@ def test_compare_links(repository, link):
 
 def test_a_newer_record_is_refused():
     with pytest.raises(UsageError, match="upgrade imgbuild"):
-        Results.parse('{"schema": 2, "checks": []}', place="somewhere")
-
-
-def test_only_a_branch_is_followed(project, web):
-    upstream = Repository(web, "upstream")
-    commit = upstream.commit({"file": ""})
-    for command in (("tag", "v1"), ("tag", "both"), ("branch", "both")):
-        upstream.git(*command)
-    for name, pin in {"a": "main", "b": "v1", "c": commit, "d": "both", "e": "pr/1"}.items():
-        project.pin(name, pin, git=upstream.url)
-    project.save()
-    assert followed_pins(select(Definitions(project.folder / "matrix.yaml"), Choice("mine")), Site()) == ["a"]
-
-
-def test_a_job_that_left_no_report_is_red_and_blocks_only_what_needs_it(tmp_path):
-    where = {"stack": "mine", "toolchain": "small"}
-    plan = RunPlan(
-        channel="nightly",
-        artefacts=[ArtefactJob(id="one-1", artefact="one", stage="components", arch="gfx942", **where)],
-        cells=[
-            CellJob(id="a", arch="gfx942", needs=["one-1"], artefacts=1, **where),
-            CellJob(id="b", arch="gfx950", **where),
-            CellJob(id="c", arch="gfx90a", error="```\n# upstream's text", **where),
-        ],
-        left_out=[],
-    )
-    (tmp_path / "plan.json").write_text(plan.model_dump_json())
-    (tmp_path / "one-1.build.json").write_text("")
-    run = Run(tmp_path)
-    assert [job["id"] for job in run.jobs("images")] == ["b"]
-    assert run.jobs("smoke") == []
-    for step in ("build", "push", "pull", "smoke", "record", "promote"):
-        (tmp_path / f"b.{step}.json").write_text(json.dumps({"schema": 1, "gpu_archs": ["gfx950"]}))
-    assert [result.status for result in results_of(run)] == ["fail", "pass", "fail"]
-    summary = markdown(results_of(run), [])
-    assert "one-1: `build` left no report" in summary
-    assert summary.count("```") == 4
+        ChecksReport.parse('{"schema": 2, "checks": []}', place="somewhere")

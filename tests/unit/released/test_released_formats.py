@@ -32,7 +32,13 @@ def test_the_lock_loads_whole():
 
 def test_the_lock_still_pins_the_matrixs_sources():
     resolution = LockFiles(SAMPLES / "imgbuild.lock").look_up(cell())
-    assert resolution.entries.keys() >= {"base", "rollout", "ready", "rollout/build-requirements", "image/python"}
+    assert set(map(str, resolution.entries)) >= {
+        "base",
+        "rollout",
+        "ready",
+        "rollout/build-requirements",
+        "image/python",
+    }
 
 
 def test_the_manifest_loads_whole():

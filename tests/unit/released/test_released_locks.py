@@ -12,13 +12,18 @@ import pytest
 
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.files import DOCKERFILES
-from imgbuild.lock import locker
 from imgbuild.lock.earlier import select_as_locked
 from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import read_lock
+from imgbuild.lock.locker import Locker
+from imgbuild.lock.slots import Slot
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, read_stack, select
-from imgbuild.pipeline import preflight
+from imgbuild.sources.file import FileSource
+from imgbuild.sources.git import GitSource
+from imgbuild.sources.image import ImageSource
+from imgbuild.sources.index import IndexSource
+from imgbuild.sources.python import PythonPackages
 from support import released
 from support.cli import REPOSITORY
 from support.matrices import in_process, stand_in_entry
@@ -30,10 +35,9 @@ WARNING = "was locked by an earlier imgbuild"
 
 
 @pytest.fixture(autouse=True)
-def _a_copy_and_no_engine(tmp_path, monkeypatch):
+def _a_copy(tmp_path, monkeypatch):
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
 
 
 def keep_only(label):
@@ -99,18 +103,18 @@ def test_locking_again_resolves_only_what_is_new_and_offers_every_version_to_kee
     stack, toolchain = label.split("/")
     asked, offered = set(), {}
 
-    def source(want, *_, **__):
-        asked.add(getattr(want, "url", None) or want.repository)
-        return stand_in_entry("", want, None)
+    def source(request, *_, **__):
+        asked.add(getattr(request, "url", None) or request.repository)
+        return stand_in_entry("", request, None)
 
-    def closure(want, *_, place, keep, **__):
-        offered[place.partition(": ")[2]] = keep
-        return stand_in_entry("", want, None)
+    def closure(request, *_, place, keep, **__):
+        offered[Slot.parse(place.partition(": ")[2])] = keep.versions if keep else {}
+        return stand_in_entry("", request, None)
 
-    for name in ("resolve_git", "resolve_file", "resolve_image"):
-        monkeypatch.setattr(locker, name, source)
-    monkeypatch.setattr(locker, "resolve_closure", closure)
-    monkeypatch.setattr(preflight, "hosts_for_locking", lambda _: [])
+    for kind in (FileSource, GitSource, ImageSource, IndexSource):
+        monkeypatch.setattr(kind, "resolve", source)
+    monkeypatch.setattr(PythonPackages, "resolve", closure)
+    monkeypatch.setattr(Locker, "hosts", lambda _: set())
     in_process("lock", stack, "--toolchain", toolchain, "--arch", "gfx950")
 
     cell = select(Definitions(), Choice(stack, toolchain, ("gfx950",)))

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,8 +7,8 @@ from imgbuild.engine.containers import Completed
 from imgbuild.errors import HostError
 from imgbuild.manifest import ManifestProbe
 from imgbuild.smoke import subject
-from imgbuild.smoke.job import gpus_given
 from imgbuild.smoke.session import require_gpu
+from imgbuild.smoke.suite_input import gpus_given
 from support.hosts import stand_in_host
 
 
@@ -15,10 +16,10 @@ def test_a_probe_of_a_manifest_that_does_not_say_gets_every_gpu():
     assert gpus_given(ManifestProbe.model_validate_json('{"module": "all_reduce", "gpus": 2}'), 8) == 8
 
 
-def test_without_a_manifest_probes_get_what_their_component_declares(monkeypatch):
+def test_without_a_manifest_probes_get_what_their_component_declares():
     listing = Completed(0, json.dumps({"packages": {"torch": "2.9.1"}}), "")
-    monkeypatch.setattr(subject, "execute", lambda *_, **__: listing)
-    probes = subject.discover(None, "python", ("gfx950",)).probes
+    container = SimpleNamespace(execute=lambda *_, **__: listing)
+    probes = subject.discover(container, "python", ("gfx950",)).probes
     given = {name: gpus_given(probe, 8) for name, probe in probes.items()}
     assert given == {"device-arch": 8, "matmul": 1, "all-reduce": 8}
 

@@ -1,10 +1,13 @@
+import inspect
 import json
+import re
 
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from imgbuild.matrix.json_schema import schema_text
+from imgbuild.matrix.schema import Stack
 from support.cli import REPOSITORY
 
 COMMITTED = (REPOSITORY / "matrix.schema.json").read_text()
@@ -25,8 +28,15 @@ def test_the_committed_schema_is_current():
     Draft202012Validator.check_schema(SCHEMA)
 
 
-def test_docstrings_are_its_descriptions():
-    assert SCHEMA["$defs"]["Stack"]["properties"]["toolchains"]["description"] == "The first is the default."
+def test_a_fields_docstring_is_its_description():
+    source = inspect.getsource(Stack)
+    described = {
+        name: field["description"]
+        for name, field in SCHEMA["$defs"]["Stack"]["properties"].items()
+        if "description" in field
+    }
+    assert described.keys() == set(re.findall(r'^    (\w+): .*\n    """', source, re.M))
+    assert all(text.splitlines()[0] in source for text in described.values())
 
 
 def test_it_accepts_every_shipped_definition():

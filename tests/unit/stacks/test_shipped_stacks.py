@@ -28,7 +28,7 @@ def plan(stack, arch, toolchain=None, **pins):
 
 
 def keys(plan):
-    return {name: artefact.key for name, artefact in plan.artefacts.items()}
+    return {name: artefact.key for name, artefact in plan.parts.items()}
 
 
 def shared(one, other):
@@ -59,11 +59,11 @@ def test_megatron_is_rebuilt_when_the_checkout_that_holds_its_patches_moves():
 
 def test_primus_builds_only_a_pin_that_is_moved():
     released = plan("primus", "gfx950")
-    assert list(released.artefacts) == ["toolchain", "build-tools"]
+    assert list(released.parts) == ["toolchain", "build-tools"]
     assert "@sha256:" in released.base
     for pin in ("primus", "primus-turbo", "aiter"):
         moved = plan("primus", "gfx950", **{pin: "main"})
-        assert moved.artefacts.keys() - shared(released, moved) == {pin}
+        assert moved.parts.keys() - shared(released, moved) == {pin}
 
 
 def test_a_bases_own_copy_gets_none_of_our_builds_settings():
@@ -199,7 +199,7 @@ def test_pruning_keeps_the_model_that_miopen_falls_back_to(tmp_path):
 def test_stand_ins_enter_no_image_but_verl_cpus():
     def stand_ins(choice):
         made = make_plan(Resolution(select(SHIPPED, choice)))
-        files = (file for part in (*made.artefacts.values(), made.image) for file in part.files.values())
+        files = (file for part in made.artefacts.values() for file in part.files.values())
         return {file.name for file in files if isinstance(file, Path) and "stand-ins" in file.parts}
 
     choices = every_choice(SHIPPED, SHIPPED.names("stacks"), Choice())

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import click
 
 from imgbuild.archs import parse_archs
-from imgbuild.cli import output
-from imgbuild.errors import HostError, UsageError, unknown
+from imgbuild.cli import options, output
+from imgbuild.errors import HostError, UsageError, require_known
 from imgbuild.waivers import AUDIT_CHECKS
 
 if TYPE_CHECKING:
-    from imgbuild.audit.report import Report
+    from imgbuild.reports.images import AuditReport
 
 _NO_IMAGE_NAME = re.compile(r"^[./~]|^$|/$|\.(whl|so|a|o|co|hsaco)$|\.so\.[\d.]+$")
 _PACKAGES_SHOWN = 10
@@ -35,16 +35,14 @@ def command(target: str, arch_lists: tuple[str, ...], waive: tuple[str, ...]) ->
 
     TARGET is a path if one of that name exists, and else an image.
     """
-    for name in set(waive) - AUDIT_CHECKS:
-        raise unknown("check", name, AUDIT_CHECKS, place="--waive")
-    report = _audit(target, parse_archs(arch_lists) if arch_lists else (), waive)
-    output.document.update(vars(report))
+    require_known("check", waive, AUDIT_CHECKS, place="--waive")
+    report = output.publish(_audit(target, parse_archs(arch_lists) if arch_lists else (), waive))
     _show_contents(report)
-    output.show_checks(report.checks)
+    output.checks_table(report.checks)
     output.raise_on_failure(report.checks)
 
 
-def _audit(target: str, archs: tuple[str, ...], waive: tuple[str, ...]) -> "Report":
+def _audit(target: str, archs: tuple[str, ...], waive: tuple[str, ...]) -> "AuditReport":
     if target and Path(target).exists():
         from imgbuild.audit.path import audit_path
 
@@ -53,22 +51,22 @@ def _audit(target: str, archs: tuple[str, ...], waive: tuple[str, ...]) -> "Repo
         raise UsageError("no such file or folder", place=target, remedy="Name an image, folder, wheel or library.")
 
     from imgbuild.audit.image import audit_image
-    from imgbuild.engine.client import connect
 
+    engine = options.open_engine()
     try:
-        connect()
+        engine.version()
     except HostError as error:
         if ":" in target:  # Only a tag or a digest makes it plain that an image was meant.
             raise
         cause = f"no such file or folder; as for an image, {error.cause}"
         raise UsageError(cause, place=target, remedy=error.remedy) from error
-    return audit_image(target, archs, waive=waive)
+    return audit_image(engine, target, archs, waive=waive)
 
 
-def _show_contents(report: "Report") -> None:
+def _show_contents(report: "AuditReport") -> None:
     from rich.filesize import decimal
 
-    from imgbuild.audit.report import printable
+    from imgbuild.audit.findings import printable
 
     groups = defaultdict(list)
     for binary in report.binaries:

@@ -1,15 +1,13 @@
-from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from imgbuild.cli import options, output
-from imgbuild.errors import FailedError, ImgbuildError, UsageError
+from imgbuild.errors import UsageError
 
 if TYPE_CHECKING:
-    from imgbuild.matrix.cell import Cell
-    from imgbuild.pipeline.build import BuildOptions, Outcome, Pipeline
-    from imgbuild.pipeline.scheduler import Result
+    from imgbuild.pipeline.build import BuildOptions
 
 
 @click.command("build")
@@ -31,36 +29,20 @@ if TYPE_CHECKING:
 @options.source_options
 @click.option("--no-host-probe", is_flag=True, help="Do not ask the source hosts first whether they answer.")
 @output.json_option
-def command(**given: Any) -> None:
+def command(every: bool, **given: Any) -> None:
     """Check, lock, build, audit, smoke-test and tag an image."""
-    from imgbuild.cli.progress import watching
-    from imgbuild.lock.files import LockFiles
-    from imgbuild.pipeline.build import Pipeline
+    from imgbuild.cli.builds import showing_build
+    from imgbuild.pipeline.cells import build_cell, build_every_cell
+    from imgbuild.reports.base import CellsReport
+    from imgbuild.reports.build import BuildReport
 
-    definitions = options.definitions_of(given)
-    cells, site, wishes = options.cells_of(given, definitions), options.site_of(given), _build_options(given)
-    locks = LockFiles(definitions.lock_path)
-    reports: list[dict[str, Any]] = []
-    output.document |= {"cells": reports} if given["every"] else {}
-    failed = []
-    for cell in cells:
-        title = f"{cell.name} on {cell.toolchain_name} for {', '.join(cell.archs)}"
-        output.note(f"building {title}")
-        reports.append(report := {} if given["every"] else output.document)
-        try:
-            with watching() as progress:
-                pipeline = Pipeline(cell, locks, site, _for_cell(wishes, cell) if given["every"] else wishes, progress)
-                pipeline.run()
-        except ImgbuildError as error:
-            if not given["every"]:
-                raise
-            report["error"] = output.error_document(error)
-            output.note(f"error: {error}")
-            failed.append(title)
-        finally:
-            _report(pipeline, report)
-    if failed:
-        raise FailedError(f"{len(failed)} of {len(cells)} cells failed: {'; '.join(failed)}")
+    workspace, cells = options.cells_of(given, every=every, as_locked=given["locked"])
+    build_options = _build_options(given | {"every": every})
+    if every:
+        reports = output.publish(CellsReport[BuildReport]()).cells
+        build_every_cell(workspace, cells, build_options, partial(showing_build, keep=reports.append))
+    else:
+        build_cell(workspace, cells[0], build_options, partial(showing_build, keep=output.publish))
 
 
 def _build_options(given: options.Options) -> "BuildOptions":
@@ -84,49 +66,3 @@ def _build_options(given: options.Options) -> "BuildOptions":
         require_push=given["require_push"],
         smoke=None if given["no_smoke"] else smoke,
     )
-
-
-def _for_cell(wishes: "BuildOptions", cell: "Cell") -> "BuildOptions":
-    """Each cell's reports get a folder of their own."""
-    if not (wishes.smoke and wishes.smoke.report_dir):
-        return wishes
-    return replace(wishes, smoke=replace(wishes.smoke, report_dir=wishes.smoke.report_dir / cell.label / cell.archs[0]))
-
-
-def _report(pipeline: "Pipeline", report: dict[str, Any]) -> None:
-    outcome = pipeline.outcome
-    report |= vars(outcome)
-    if outcome.artefacts:
-        _show(outcome)
-
-
-def _show(outcome: "Outcome") -> None:
-    from rich.filesize import decimal
-
-    from imgbuild.cli.progress import duration
-
-    results = [*outcome.artefacts, *filter(None, [outcome.assembly])]
-    output.say("")
-    output.table(
-        ("artefact", "result", "time", "ccache hits", "why"),
-        ((one.name, _verb(one), duration(one.seconds), _hits(one), one.reason) for one in results),
-    )
-    # A rule that holds has nothing to say.
-    if checks := [check for check in outcome.checks if check.detail or check.status != "pass"]:
-        output.say("")
-        output.checks_table(checks)
-    if outcome.image:
-        output.say(f"\n{outcome.image}  {decimal(outcome.size or 0)}  in {duration(outcome.seconds)}")
-    output.say(f"logs: {outcome.logs}")
-
-
-def _verb(result: "Result") -> str:
-    return (
-        {"build": "built", "reuse": "reused", "pull": "pulled"}[result.action]
-        if result.status == "done"
-        else result.status
-    )
-
-
-def _hits(result: "Result") -> str:
-    return f"{counts.hits}/{counts.hits + counts.misses}" if (counts := result.ccache) else "-"

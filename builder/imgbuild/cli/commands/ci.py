@@ -6,7 +6,7 @@ import click
 
 from imgbuild.archs import parse_archs
 from imgbuild.cli import options, output
-from imgbuild.errors import FailedError, UsageError, unknown
+from imgbuild.errors import FailedError, UsageError, require_known
 
 _folder_argument = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 
@@ -32,19 +32,18 @@ def command() -> None:
 def plan(folder: Path, images: str, channel: str, follow: bool, stacks: str, gpu_runners: str, **given: Any) -> None:
     """Write the run's plan and its own lock."""
     from imgbuild.ci.planner import Planner
-    from imgbuild.cli.progress import Progress
     from imgbuild.matrix.values import normal_name
     from imgbuild.references import checked_tag
 
-    definitions, site = options.definitions_of(given), options.site_of(given)
+    workspace = options.workspace_of(given)
     checked_tag(f"{images}:{channel}", place="--images and --channel")
-    if not site.store:
+    if not workspace.site.store:
         raise UsageError("a run's jobs pass artefacts through a store", remedy="Name one with --store.")
     if folder.exists() and any(folder.iterdir()):
         raise UsageError("is not empty", place=str(folder), remedy="Give each run a new folder.")
-    planner = Planner(definitions, site, Progress(live=False), images, channel, follow, _runners(gpu_runners))
-    planned = planner.plan(list(dict.fromkeys(map(normal_name, _items(stacks)))) or definitions.own_stacks, folder)
-    output.document |= planned.model_dump(mode="json", exclude={"schema_version"})
+    planner = Planner(workspace, images, channel, follow, _runners(gpu_runners))
+    named = list(dict.fromkeys(map(normal_name, _items(stacks))))
+    planned = output.publish(planner.plan(named or workspace.definitions.own_stacks, folder))
     output.say(f"cells: {len(planned.cells)}; artefacts to build: {len(planned.artefacts)}")
 
 
@@ -59,9 +58,8 @@ def jobs(folder: Path, stage: str) -> None:
     """
     from imgbuild.ci.run import ARTEFACT_STAGES, CELL_STAGES, Run
 
-    if stage not in (stages := (*ARTEFACT_STAGES, *CELL_STAGES)):
-        raise unknown("stage", stage, stages)
-    output.say(json.dumps(Run(folder).jobs(stage)))
+    require_known("stage", [stage], (*ARTEFACT_STAGES, *CELL_STAGES), place="")
+    output.say(json.dumps([job.model_dump() for job in Run(folder).jobs(stage)]))
 
 
 @command.command("summary")
@@ -70,14 +68,12 @@ def jobs(folder: Path, stage: str) -> None:
 def summary(folder: Path) -> None:
     """Print the run's results as Markdown. Fails if a cell has failed."""
     from imgbuild.ci.run import Run
-    from imgbuild.ci.summary import markdown, results_of
+    from imgbuild.ci.summary import markdown, summarise
 
-    run = Run(folder)
-    results = results_of(run)
-    output.document |= {"cells": results, "left_out": run.plan.left_out}
-    output.say(markdown(results, run.plan.left_out))
-    if failed := [result.id for result in results if result.failure]:
-        raise FailedError(f"{len(failed)} of {len(results)} cells failed: {', '.join(failed)}")
+    report = output.publish(summarise(Run(folder)))
+    output.say(markdown(report))
+    if failed := [cell.id for cell in report.cells if cell.failure]:
+        raise FailedError(f"{len(failed)} of {len(report.cells)} cells failed: {', '.join(failed)}")
 
 
 def _items(text: str) -> list[str]:

@@ -13,13 +13,15 @@ def command(old: str, new: str) -> None:
     Each is a lock if a file of that name exists, and else an image in the engine or in a registry. The exit code is 0
     whether or not they differ.
     """
-    from imgbuild.release.changes import diff
+    from imgbuild.release.changes import diff, row_of
+    from imgbuild.reports.releases import DiffReport
 
-    output.document["changes"] = changes = diff(old, new, options.site_of({}))
+    changes = diff(old, new, options.open_engine(), options.site_of({}))
+    output.publish(DiffReport(changes=changes))
     if not changes:
         output.say("no differences")
         return
-    output.table(("kind", "name", "old", "new"), (change.row for change in changes))
+    output.table(("kind", "name", "old", "new"), map(row_of, changes))
     for change in changes:
         if change.compare:
-            output.say(f"{change.row[1]}: {change.compare}")
+            output.say(f"{row_of(change)[1]}: {change.compare}")

@@ -18,6 +18,7 @@ def command(log: str | None) -> None:
     cause is found.
     """
     from imgbuild.explain.logs import explain_file, explain_stream
+    from imgbuild.reports.images import ExplainReport
 
     if log is None and sys.stdin.isatty():
         raise click.UsageError("name a log, or pipe one in")
@@ -26,7 +27,7 @@ def command(log: str | None) -> None:
     else:
         findings = explain_file(Path(log))
 
-    output.document["findings"] = findings
+    output.publish(ExplainReport(findings=findings))
     paragraphs = (
         f"line {found.line}: {found.text}\n  cause ({found.kind}): {found.cause}\n  fix: {found.fix}"
         for found in findings

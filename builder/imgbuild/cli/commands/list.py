@@ -1,4 +1,4 @@
-from typing import Any
+from pathlib import Path
 
 import click
 
@@ -10,24 +10,15 @@ from imgbuild.cli import options, output
 @options.file_option
 @options.arch_option
 @output.json_option
-def command(**given: Any) -> None:
+def command(file: Path | None, archs: tuple[str, ...]) -> None:
     """List the stacks, and the released images that `pull` knows."""
-    from imgbuild.matrix.selection import read_stack
-    from imgbuild.release.catalogue import released_images
+    from imgbuild.matrix.definitions import Definitions
+    from imgbuild.release.listing import list_for
 
-    definitions = options.definitions_of(given)
-    wanted = set(parse_archs(given["archs"]) if given["archs"] else ())
-    stacks = {name: read_stack(definitions, name) for name in definitions.names("stacks")}
-    stacks = {name: stack for name, stack in stacks.items() if wanted <= set(stack.archs)}
-    output.document["stacks"] = [
-        {"name": name, **stack.model_dump(include={"archs", "toolchains", "about", "pins"})}
-        for name, stack in stacks.items()
-    ]
-    images = [image for image in released_images() if image.runs_on(wanted)]
-    output.document["images"] = [image.model_dump() for image in images]
+    report = output.publish(list_for(Definitions(file), parse_archs(archs) if archs else ()))
     output.table(
         ("stack", "archs", "toolchains", "about"),
-        ((name, " ".join(stack.archs), " ".join(stack.toolchains), stack.about) for name, stack in stacks.items()),
+        ((stack.name, " ".join(stack.archs), " ".join(stack.toolchains), stack.about) for stack in report.stacks),
     )
     output.say("")
     output.table(
@@ -40,6 +31,6 @@ def command(**given: Any) -> None:
                 image.ref,
                 "deprecated" if image.successor else "",
             )
-            for image in images
+            for image in report.images
         ),
     )

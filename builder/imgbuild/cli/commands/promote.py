@@ -12,14 +12,16 @@ def command(image: str, written: str, override: str | None) -> None:
     """Move a tag to a pushed image that has passed its tests."""
     from imgbuild.references import checked_reference
     from imgbuild.release.evidence import require_published
-    from imgbuild.release.promote import moving_tag, promote, weigh_evidence
+    from imgbuild.release.promote import moving_tag, promote
+    from imgbuild.reports.releases import PromoteReport
 
     tag = moving_tag(written, checked_reference(image, place="IMAGE"))
     published = require_published(image, options.site_of({}))
-    output.document["digest"] = published.image.digest
-    output.show_checks(checks := weigh_evidence(published))
-    overridden = promote(published, tag, checks, override=(override or "").strip())
-    output.document |= {"image": (moved := f"{published.repository.name}:{tag}"), "overridden": overridden}
-    if overridden:
+    report = output.publish(PromoteReport(digest=published.image.digest))
+    try:
+        promote(published, tag, report, override=(override or "").strip())
+    finally:
+        output.checks_table(report.checks)
+    if report.overridden:
         output.warn("promoted against the evidence; the override is recorded in the registry")
-    output.say(f"{moved} is now {published.image.digest}")
+    output.say(f"{report.image} is now {report.digest}")

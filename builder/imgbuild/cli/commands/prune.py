@@ -12,13 +12,9 @@ from imgbuild.cli import options, output
 @output.json_option
 def command(dry_run: bool, **given: Any) -> None:
     """Remove the engine's artefacts that no stack of the matrix uses."""
-    from imgbuild.engine import store
-    from imgbuild.pipeline.unused import unused_artefacts
+    from imgbuild.pipeline.unused import prune
 
-    unused = [stored.reference for stored in unused_artefacts(options.definitions_of(given))]
-    removed = unused if dry_run else [reference for reference in unused if store.remove(reference)]
-    output.document |= {"removed": removed, "dry_run": dry_run}
-    for reference in unused:
-        output.say(f"{'would remove' if dry_run else 'removed' if reference in removed else 'in use:'} {reference}")
-    if not unused:
-        output.say("nothing to remove")
+    report, in_use = prune(options.workspace_of(given), dry_run=dry_run)
+    output.publish(report)
+    lines = [f"{'would remove' if dry_run else 'removed'} {reference}" for reference in report.removed]
+    output.say("\n".join([*lines, *(f"in use: {reference}" for reference in in_use)]) or "nothing to remove")

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -20,15 +19,14 @@ def command(name: str, **given: Any) -> None:
     from imgbuild.cli.transfers import showing_layers
     from imgbuild.release.pull import choose, pull_image
 
-    wanted = choose(name, parse_archs(given["archs"]) if given["archs"] else ())
+    chosen = choose(name, parse_archs(given["archs"]) if given["archs"] else ())
     site = options.site_of(given)
-    for warning in wanted.warnings():
+    for warning in chosen.warnings():
         output.warn(warning)
-    output.note(f"pulling {wanted.reference}")
+    output.note(f"pulling {chosen.reference}")
     with showing_layers() as progress:
-        pulled = pull_image(wanted, site, progress)
-    for warning in pulled.warnings:
+        pulled = output.publish(pull_image(chosen, options.open_engine(), site, progress))
+    for warning in pulled.warnings[len(chosen.warnings()) :]:
         output.warn(warning)
-    output.document |= asdict(pulled) | {"warnings": [*wanted.warnings(), *pulled.warnings]}
     output.note(f"digest: {pulled.digest}")
     output.say(pulled.image)

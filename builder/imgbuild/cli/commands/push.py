@@ -31,9 +31,12 @@ def command(image: str, repository: str, smoke_reports: tuple[Path, ...], labels
     if not all(label.find("=") > 0 for label in labels):
         raise UsageError("expected NAME=VALUE", place="--label")
     added, site = dict(label.split("=", 1) for label in labels), options.site_of({})
+    engine = options.open_engine()
     with showing_layers() as progress:
-        pushed = push_image(image, repository, site, labels=added, smoke_reports=smoke_reports, progress=progress)
-    output.document |= vars(pushed)
+        pushed = push_image(
+            image, repository, engine, site, labels=added, smoke_reports=smoke_reports, progress=progress
+        )
+    output.publish(pushed)
     if not pushed.attached:
         output.warn("the tag holds another assembly of the same key; it stays as it is, with its own results")
     elif not pushed.uploaded:

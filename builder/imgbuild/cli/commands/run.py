@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imgbuild.cli import output
+from imgbuild.cli import options, output
 from imgbuild.cli.main import as_error
 from imgbuild.errors import ImgbuildError, UsageError
 
 if TYPE_CHECKING:
+    from imgbuild.engine.engine import Engine
     from imgbuild.engine.foreground import LocalImage
 
 _OWN_ERROR = 125
@@ -74,7 +75,7 @@ def command(
 
     The exit code is the container's, or 125 if it could not be started.
     """
-    from imgbuild.engine.foreground import become, engine_has_init
+    from imgbuild.engine.foreground import become
     from imgbuild.host import runtimes
     from imgbuild.host.cautions import image_cautions
     from imgbuild.host.launch import plan_launch
@@ -85,7 +86,8 @@ def command(
         raise UsageError(f"'{shm_size}' is not a size", place="--shm-size", remedy="Write it as 512m or 32g.")
     user_env, volumes = _parse_env(env), [parse_volume(written) for written in volume]
     network = load_site({"network": network}).network
-    local = _inspect(runtime, image, required=runtime == "docker" and not print_only)
+    engine = options.open_engine()
+    local = _inspect(engine, runtime, image, required=runtime == "docker" and not print_only)
     launch = plan_launch(
         image=local.reference if local else runtimes.remote_reference(runtime, image),
         image_id=local.identity if local else None,
@@ -99,7 +101,7 @@ def command(
         user_env=user_env,
         shares_host=runtime == "apptainer",
     )
-    init = runtime != "docker" or local is None or engine_has_init()
+    init = runtime != "docker" or local is None or engine.has_init()
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     process = runtimes.Process(words, workdir, user, terminal=terminal, init=init)
     command_line = runtimes.command_line(runtime, launch, process)
@@ -120,11 +122,11 @@ def command(
     output.say(shlex.join(command_line))
 
 
-def _inspect(runtime: str, image: str, *, required: bool) -> "LocalImage | None":
+def _inspect(engine: "Engine", runtime: str, image: str, *, required: bool) -> "LocalImage | None":
     from imgbuild.engine.foreground import inspect_image
 
     try:
-        return inspect_image(runtime, image)
+        return inspect_image(engine, runtime, image)
     except ImgbuildError as error:
         if required:
             raise

@@ -1,0 +1,85 @@
+"""The HTTP session. Every request of imgbuild's own goes through it, and so follows the site's settings."""
+
+import ipaddress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+
+from imgbuild.errors import HostError, UsageError
+from imgbuild.network.retry import TRANSIENT_STATUSES, retried
+from imgbuild.network.site import Site
+
+_SECONDS = 60
+_CHUNK_BYTES = 1 << 20
+_NO_PROXY = dict.fromkeys(("http", "https", "all"), "")  # what is left out, requests takes from the environment
+
+
+class Session(requests.Session):
+    def __init__(self, site: Site) -> None:
+        super().__init__()
+        self._site = site
+
+    def ask(self, method: str, url: str, *, direct: bool = False, **options: Any) -> requests.Response:
+        """A request with the site's certificates, and through its proxy unless it is `direct`."""
+        settings: dict[str, Any] = {
+            "timeout": _SECONDS,
+            "verify": str(self._site.ca_bundle or "") or True,
+            "proxies": dict(_NO_PROXY) if direct else self._proxies_for(url),
+        }
+        return self.request(method, url, **(settings | options))
+
+    def open_source(self, url: str, **options: Any) -> requests.Response:
+        """A streamed GET that also takes the site's mirror and login."""
+        url, headers = self._site.mirrored(url), {"Accept-Encoding": "identity"}
+        return self.ask("GET", url, stream=True, auth=self._site.login(url), headers=headers, **options)
+
+    def require(self, url: str, *, timeout: float) -> None:
+        """Raises what downloading the file would, but reads none of it and tries only once."""
+        with self._reading(url, place="", timeout=timeout):
+            pass
+
+    def download(self, url: str, path: Path, *, place: str) -> None:
+        retried(partial(self._download_once, url, path, place))
+
+    def _download_once(self, url: str, path: Path, place: str) -> None:
+        with self._reading(url, place=place) as response, path.open("wb") as file:
+            file.writelines(response.iter_content(_CHUNK_BYTES))
+
+    @contextmanager
+    def _reading(self, url: str, *, place: str, **options: Any) -> Iterator[requests.Response]:
+        try:
+            with self.open_source(url, **options) as response:
+                if response.ok:
+                    yield response
+                    return
+        except requests.RequestException as error:
+            raise self._failure(url, str(error), place, transient=True) from None  # its text may hold a password
+        problem = f"HTTP {response.status_code} {response.reason}"
+        if response.status_code in (404, 410):
+            cause = self._site.redacted(f"there is no {url} ({problem})")
+            raise UsageError(cause, place=place, remedy="Check the pin and the URL.")
+        raise self._failure(url, problem, place, transient=response.status_code in TRANSIENT_STATUSES)
+
+    def _failure(self, url: str, problem: str, place: str, *, transient: bool) -> HostError:
+        cause = self._site.redacted(f"cannot download {url}: {problem}")
+        remedy = "Check the network. A private host needs --netrc; a mirror, --mirror."
+        return HostError(cause, place=place, remedy=remedy, transient=transient)
+
+    def _proxies_for(self, url: str) -> dict[str, str]:
+        """By scheme, and none for a host in no_proxy."""
+        variables = self._site.proxy_variables().items()
+        proxies = {name.removesuffix("_proxy"): value for name, value in variables if name.islower()}
+        return {} if requests.utils.should_bypass_proxies(url, no_proxy=proxies.pop("no", None)) else proxies
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

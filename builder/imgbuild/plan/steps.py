@@ -1,0 +1,54 @@
+"""What the programs in dockerfiles/steps contribute to a key: what they do, and not what they say."""
+
+import ast
+import re
+from functools import cache
+from typing import Any
+
+from imgbuild.digests import digest
+from imgbuild.files import DOCKERFILES
+
+_SHELL_COMMENT_OR_MESSAGE = re.compile(r"""\s*(#(?!!).*|echo "[^"`$]*" >&2)?""")
+
+
+def steps_digest(*names: str) -> str:
+    """Name the steps that shape the artefact. Those that only fetch, count jobs or log need not be named."""
+    return digest([_behaviour_of_step(name) for name in names])
+
+
+def behaviour(name: str, source: str) -> Any:
+    """The program as JSON data, without its comments, its layout and its messages."""
+    if name.endswith(".py"):
+        return _outline(ast.parse(source))
+    return [line for line in source.splitlines() if not _SHELL_COMMENT_OR_MESSAGE.fullmatch(line)]
+
+
+@cache
+def _behaviour_of_step(name: str) -> str:
+    return digest(behaviour(name, (DOCKERFILES / "steps" / name).read_text(encoding="utf-8")))
+
+
+def _outline(node: Any) -> Any:
+    """`ast.dump` would give other keys on another Python, because releases add fields. So empty ones are left out."""
+    match node:
+        case list():
+            return [_outline(item) for item in node if not _is_only_words(item)]
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="log"), attr="fail")):
+            return "log.fail"  # it ends the step, whatever its words
+        case ast.JoinedStr():  # early releases of 3.12 add empty parts to an f-string
+            return ["JoinedStr", _outline([part for part in node.values if getattr(part, "value", None) != ""])]
+        case ast.AST():
+            fields = ((name, _outline(value)) for name, value in ast.iter_fields(node) if value is not None)
+            return [type(node).__name__, {name: value for name, value in fields if value != []}]
+    return repr(node)
+
+
+def _is_only_words(node: Any) -> bool:
+    match node:
+        case ast.Expr(value=ast.Constant(value=str())):  # a docstring
+            return True
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id="log"), attr=function))):
+            return function != "fail"
+        case ast.Import(names=[ast.alias(name="log")]):
+            return True
+    return False

@@ -1,0 +1,68 @@
+"""What all documents share. A later release may add keys, so readers ignore those that they do not know."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from imgbuild.checks import Check
+from imgbuild.errors import ImgbuildError, UsageError
+
+
+class ReportModel(BaseModel):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True, defer_build=True)
+
+
+class Problem(ReportModel):
+    message: str
+    cause: str
+    place: str
+    remedy: str
+
+    @classmethod
+    def of(cls, error: ImgbuildError) -> Self:
+        return cls(message=str(error), cause=error.cause, place=error.place, remedy=error.remedy)
+
+
+class Report(ReportModel):
+    """On its own, the document of a command that failed before it had anything else to say."""
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    error: Problem | None = Field(default=None, exclude_if=lambda error: error is None)
+
+    def to_json(self) -> str:
+        """pydantic's own encoder would refuse a file name that is not UTF-8."""
+        return json.dumps(self.model_dump(), indent=2)
+
+    @classmethod
+    def parse(cls, text: str | bytes, *, place: str) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UsageError(
+                f"cannot be read: {'.'.join(map(str, problem['loc'])) or 'the document'}: {problem['msg']}",
+                place=place,
+                remedy="If a newer imgbuild wrote it, upgrade imgbuild.",
+            ) from error
+
+
+class ChecksReport(Report):
+    """Of `check` and `doctor`, and the audit's evidence in a registry."""
+
+    checks: list[Check]
+
+
+@dataclass(frozen=True)
+class SmokeCheck(Check):
+    metrics: dict[str, float | None] = field(default_factory=dict)  # a probe's figures; None for one that is not finite
+
+
+R = TypeVar("R", bound=Report)
+
+
+class CellsReport(Report, Generic[R]):
+    """Of `build --all` and `plan --all`."""
+
+    cells: list[R] = []

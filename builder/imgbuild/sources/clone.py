@@ -1,0 +1,160 @@
+"""A cached git clone, which holds the history and only the files that have been read."""
+
+import base64
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from urllib.parse import urljoin, urlsplit
+
+from filelock import FileLock
+
+from imgbuild.digests import digest
+from imgbuild.errors import HostError, UsageError
+from imgbuild.files import cache_dir
+from imgbuild.network.retry import retried
+from imgbuild.network.site import Site, git_config_environment
+from imgbuild.sources.base import Metadata, MetadataFiles
+from imgbuild.sources.metadata import source_metadata, version_after_tag
+
+# A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
+_VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))
+_PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
+
+
+@contextmanager
+def cloned(repository: str, site: Site) -> Iterator["Clone"]:
+    clone = Clone(repository, site)
+    clone.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(clone.folder / "imgbuild.flock"):
+        clone.git("init", "--bare", "--quiet")
+        clone.git("config", "remote.origin.url", repository)
+        yield clone
+
+
+def git_environment(repository: str, site: Site) -> dict[str, str]:
+    settings = [*site.git_rewrites(), ("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "60")]
+    if login := site.login(url := site.mirrored(repository)):
+        token = base64.b64encode(":".join(login).encode()).decode()
+        origin = urlsplit(url)._replace(path="/", query="").geturl()
+        settings.append((f"http.{origin}.extraHeader", f"Authorization: Basic {token}"))
+    plain = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    return {**os.environ, **site.variables(), **plain, **git_config_environment(settings)}
+
+
+class Clone:
+    def __init__(self, repository: str, site: Site) -> None:
+        self.folder = cache_dir() / "git" / digest(repository)
+        self._repository = repository
+        self._site = site
+
+    def git(self, *args: str) -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                ["git", f"--git-dir={self.folder}", *args],
+                env=git_environment(self._repository, self._site),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except FileNotFoundError as error:
+            raise HostError("git is not installed", remedy="Install git; locking a git source needs it.") from error
+
+    def commit_of(self, pin: str, *, place: str) -> str:
+        self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        candidates = [f"refs/tags/{pin}", f"refs/heads/{pin}"]
+        if number := re.fullmatch(r"pr/(\d+)", pin):
+            reference = f"refs/pull/{number[1]}/head"
+            candidates += [reference] if self._can_fetch(f"+{reference}:{reference}") else []
+        elif re.fullmatch(r"[0-9a-fA-F]{40}", pin):
+            # Fetched by name, since no branch need reach it. No tag or branch of that name can stand for it.
+            candidates = [pin] if self._can_fetch(pin) else []
+        elif re.fullmatch(r"[0-9a-fA-F]{7,39}", pin):
+            candidates.append(pin)
+        if commit := next(filter(None, map(self._parse, candidates)), None):
+            return commit
+        raise UsageError(
+            f"{self._repository} has no one commit, tag, branch or pull request '{pin}'",
+            place=place,
+            remedy="Check the pin. A commit that is ambiguous, or on no branch, needs all 40 digits.",
+        )
+
+    def is_branch(self, name: str) -> bool:
+        """False if a tag has the same name, because `commit_of` then takes the tag."""
+        branch, tag = f"refs/heads/{name}", f"refs/tags/{name}"
+        listed = self._output("ls-remote", "origin", branch, tag).split()
+        return branch in listed and tag not in listed
+
+    def submodules(self, commit: str, wanted: tuple[str, ...] | None, *, place: str) -> dict[str, tuple[str, str]]:
+        """The repository and the commit of each, by its path."""
+        if wanted == ():
+            return {}
+        listing = self._output("ls-tree", "-r", "-z", commit)
+        links = {path: sha for sha, path in re.findall(r"160000 commit (\w+)\t([^\0]+)", listing)}
+        if absent := sorted(set(wanted or ()) - links.keys()):
+            raise UsageError(f"{commit[:9]} has no submodule {absent[0]}", place=place, remedy="Correct `submodules`.")
+        if not links:
+            return {}
+        lines = self._output("config", "--blob", f"{commit}:.gitmodules", "--list").splitlines()
+        config = dict(line.partition("=")[::2] for line in lines)
+        urls = {
+            path: config.get(key.removesuffix("path") + "url", "")
+            for key, path in config.items()
+            if key.endswith(".path")
+        }
+        return {
+            path: (urljoin(f"{self._repository}/", urls[path]), sha)
+            for path, sha in links.items()
+            if path in urls and path in (wanted or links)
+        }
+
+    def metadata(self, commit: str, reading: MetadataFiles) -> Metadata:
+        def read(path: str) -> str | None:
+            path = os.path.normpath(path)
+            exists = self._output("ls-tree", commit, "--", path)
+            return self._output("cat-file", "blob", f"{commit}:{path}") if exists else None
+
+        found = source_metadata(read, reading, place=f"{self._repository} at {commit[:9]}")
+        if found.version or not reading.version_from_tags:
+            return found
+        return found.model_copy(update={"version": version_after_tag(*self._nearest_tag(commit), commit)})
+
+    def _nearest_tag(self, commit: str) -> tuple[str | None, int]:
+        """With the number of commits since."""
+        for patterns in _VERSION_TAGS:
+            described = self.git("describe", "--tags", "--long", *(f"--match={one}" for one in patterns), commit)
+            if parts := re.fullmatch(r"(.+)-(\d+)-g\w+\n", described.stdout):
+                return parts[1], int(parts[2])
+        return None, int(self._output("rev-list", "--count", commit))
+
+    def _parse(self, name: str) -> str:
+        return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").stdout.strip()
+
+    def _fetch(self, *refspecs: str) -> None:
+        self._output("fetch", "--quiet", "--prune", "--filter=tree:0", "--", "origin", *refspecs)
+
+    def _can_fetch(self, refspec: str) -> bool:
+        try:
+            self._fetch(refspec)
+        except HostError as error:
+            if error.transient:
+                raise
+            return False
+        return True
+
+    def _output(self, *args: str) -> str:
+        """Any command may need the network, because a file is fetched when it is first read."""
+        return retried(partial(self._output_once, *args))
+
+    def _output_once(self, *args: str) -> str:
+        done = self.git(*args)
+        if done.returncode:
+            raise HostError(
+                self._site.redacted(f"cannot read {self._repository}: {' '.join(done.stderr.split())}"),
+                remedy="Check the URL and the network. A private repository needs --netrc; a mirror, --mirror.",
+                transient=not _PERMANENT.search(done.stderr),
+            )
+        return done.stdout

@@ -1,0 +1,102 @@
+"""Resolves a set of Python packages to versions and hashes."""
+
+import re
+import zipfile
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from imgbuild.documents.yaml_tree import read_yaml
+from imgbuild.errors import FailedError
+from imgbuild.files import DATA
+from imgbuild.sources.base import Access, Metadata
+from imgbuild.sources.python import Package, PythonPackages
+from imgbuild.sources.unmet import Resolved, unmet_requirements
+from imgbuild.sources.uv import resolver
+
+_RESOLVED_LINE = re.compile(r"^([\w.-]+)(\[.*\])?==(\S+) *(?:# via (.*))?$", re.M)
+
+
+def resolve_closure(
+    request: PythonPackages, access: Access, *, place: str, keep: Mapping[str, str]
+) -> dict[str, Package]:
+    """`keep` holds versions to stay at where they still fit."""
+    with resolver(access.site, python=request.python, cutoff=request.cutoff, indexes=request.indexes) as uv:
+        requirements, left_out = _with_provided(request, uv.folder)
+        for name, version in request.in_base.items():
+            _write_stub(uv.folder / "base", name, Metadata(version=version))
+        (uv.folder / "left-out.txt").write_text("\n".join(left_out))
+        preferred = {**request.in_base, **keep}
+        (uv.folder / "resolved.txt").write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
+        settings = {
+            "override-dependencies": [
+                name + limit for name, limit in request.overrides.items() if name not in left_out
+            ],
+            "dependency-metadata": [{"name": name, "requires-dist": []} for name in request.no_deps],
+        }
+        options = [
+            "--excludes=left-out.txt",
+            "--annotation-style=line",
+            "--no-strip-extras",
+            "--refresh",  # uv would trust its copy of an index's page for minutes
+            *(["--find-links=base"] if request.in_base else []),
+        ]
+        listing = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
+        resolved = {
+            name: Resolved(version, extras, tuple(wanted_by.split(", ")))
+            for name, extras, version, wanted_by in _RESOLVED_LINE.findall(listing)
+        }
+        pins = []
+        for name, one in resolved.items():
+            if request.in_base.get(name) != one.version:
+                _refuse_if_barred(name, ", ".join(one.wanted_by), place)
+                pins.append(f"{name}=={one.version}")
+        packages = {found["name"]: _package(found, place) for found in uv.files(pins, place=place)}
+        for line in unmet_requirements(request, resolved, uv):
+            access.note(line)
+    return packages
+
+
+def _with_provided(request: PythonPackages, folder: Path) -> tuple[list[str], list[str]]:
+    """The requirements and the packages to ignore, once those installed from elsewhere are accounted for."""
+    requirements, left_out = list(request.requirements), list(request.leave_out)
+    for name, metadata in request.provided.items():
+        if metadata.version and name not in request.overrides:
+            # A stub lets the resolver check what others ask of this package, and keeps the index's namesake out.
+            requirements.append(f"{name} @ {_write_stub(folder / 'provided', name, metadata).as_uri()}")
+        else:
+            requirements += metadata.requires
+            left_out.append(name)
+    return requirements, left_out
+
+
+def _write_stub(folder: Path, name: str, metadata: Metadata) -> Path:
+    """A wheel that holds metadata and nothing else."""
+    folder.mkdir(exist_ok=True)
+    stem = f"{name.replace('-', '_')}-{metadata.version}"
+    headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {metadata.version}"]
+    headers += [f"Requires-Dist: {requirement}" for requirement in metadata.requires]
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers) + "\n")
+    return path
+
+
+def _refuse_if_barred(name: str, wanted_by: str, place: str) -> None:
+    for bar in read_yaml(DATA / "barred-packages.yaml")["barred"]:
+        if any(fnmatch(name, pattern) for pattern in bar["names"]) and name not in bar.get("except", []):
+            askers = re.sub(r"imgbuild-image \(pyproject.toml\)", "the stack", wanted_by)
+            raise FailedError(
+                f"{name} would come from the index, for {askers}. {bar['reason']}",
+                place=place,
+                remedy=f"Add {name} to `leave_out`, or pin a ROCm build of it.",
+            )
+
+
+def _package(found: dict[str, Any], place: str) -> Package:
+    files = found.get("wheels") or [found["sdist"]]
+    hashes = {file.get("hashes", {}).get("sha256") for file in files}
+    if None in hashes:
+        raise FailedError(f"the index gives no sha256 for {found['name']}", place=place)
+    return Package(version=found["version"], sha256=tuple(sorted(hashes)))

@@ -1,0 +1,65 @@
+"""One wheel or sdist on a package index, which the lock pins by its name and sha256."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from imgbuild.digests import file_sha256
+from imgbuild.errors import FailedError
+from imgbuild.sources.base import Access, DefaultHost, Fetch, FetchedSource, Host, LockEntry, MetadataFiles, Probed
+from imgbuild.sources.file import FileEntry, file_entry, filename_of
+
+
+class IndexSource(FetchedSource):
+    lock_name = "IndexWant"
+
+    package: str
+    specifier: str
+    python: str
+    sdist: bool | None = None  # None takes a wheel or an sdist
+    index: str | None = None
+    cutoff: str | None = None
+    reading: MetadataFiles | None = None
+
+    def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> FileEntry:
+        from imgbuild.sources.uv import index_url
+
+        url, listed_sha256 = self.find(access, place=place)
+        index = urlsplit(access.site.mirrored(self.index) if self.index else index_url(access.site))
+        if (address := urlsplit(url)).netloc == index.netloc.rpartition("@")[2]:
+            # The file is on the index's own host. So its URL needs no mirror, but the login that uv has dropped.
+            url = address._replace(netloc=index.netloc).geturl()
+            access = replace(access, site=access.site.model_copy(update={"mirrors": {}}))
+        with tempfile.TemporaryDirectory(prefix="imgbuild-") as folder:
+            access.session.download(url, path := Path(folder, filename_of(url)), place=place)
+            if listed_sha256 not in (None, sha256 := file_sha256(path)):
+                raise FailedError(f"checksum mismatch: {path.name} is not the file that its index lists", place=place)
+            return file_entry(path, self.digest, sha256, self.reading)
+
+    def find(self, access: Access, *, place: str) -> tuple[str, str | None]:
+        """The file's URL, and its sha256 if the index lists one."""
+        from imgbuild.sources.uv import resolver
+
+        indexes = {self.package: self.index} if self.index else {}
+        only = {True: ["--no-binary=:all:"], False: ["--only-binary=:all:"], None: []}[self.sdist]
+        with resolver(access.site, python=self.python, cutoff=self.cutoff, indexes=indexes) as uv:
+            [package] = uv.files([self.package + self.specifier], *only, "--refresh", place=place)
+        file = package["sdist"] if self.sdist or "wheels" not in package else package["wheels"][0]
+        return file["url"], file.get("hashes", {}).get("sha256")
+
+    def probe(self, access: Access, locked: LockEntry | None) -> Probed:
+        return Probed(filename_of(self.find(access, place="")[0]))
+
+    def hosts(self, locked: LockEntry | None = None) -> tuple[Host, ...]:
+        return (self.index or DefaultHost.PACKAGE_INDEX,)
+
+    def fetch(self, locked: LockEntry | None) -> Fetch:
+        arguments = ["index", self.package, *([f"--index={self.index}"] if self.index else [])]
+        if isinstance(locked, FileEntry):
+            arguments += [f"--sha256={locked.sha256}", f"--filename={locked.filename}"]
+            identity = locked.sha256
+        else:
+            arguments += [f"--specifier={self.specifier}", *(["--sdist"] if self.sdist else [])]
+            identity = f"unlocked {self.package}{self.specifier}"
+        return Fetch(tuple(arguments), identity, locked is not None, self.hosts(), bool(self.sdist))

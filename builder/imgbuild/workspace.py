@@ -1,0 +1,122 @@
+"""One matrix with its lock and this machine's settings. Every command that reads a matrix starts here."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from imgbuild.checks import Check
+from imgbuild.errors import raise_together, require_known
+from imgbuild.lock.earlier import select_as_locked
+from imgbuild.lock.files import LockFiles
+from imgbuild.lock.format import section_as_json
+from imgbuild.lock.locker import EVERYTHING, Locker
+from imgbuild.lock.resolution import Resolution
+from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.selection import Choice, select
+from imgbuild.network.site import Site, load_site
+from imgbuild.reports.matrix import LockReport, RenderReport
+from imgbuild.sources.base import Access
+from imgbuild.sources.python import PackagesEntry
+
+if TYPE_CHECKING:
+    from imgbuild.engine.engine import Engine
+    from imgbuild.plan.plan import Plan
+
+
+class Listener(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def warn(self, text: str) -> None: ...
+
+
+@dataclass
+class Workspace:
+    """The lock, the settings and the engine are each opened on first use, so a command pays only for what it needs."""
+
+    definitions: Definitions
+    lock_path: Path
+    site_flags: Mapping[str, Any]
+    open_engine: Callable[[], "Engine"]
+    listener: Listener
+
+    @cached_property
+    def locks(self) -> LockFiles:
+        return LockFiles(self.lock_path)
+
+    @cached_property
+    def site(self) -> Site:
+        return load_site(self.site_flags)
+
+    @cached_property
+    def engine(self) -> "Engine":
+        return self.open_engine()
+
+    @cached_property
+    def access(self) -> Access:
+        return Access(self.site, self.engine, self.listener.note)
+
+    def cell(self, choice: Choice, *, as_locked: bool = False) -> Cell:
+        """`as_locked` is for a command that resolves nothing, and so needs the recipes that the lock was made for."""
+        if as_locked:
+            return select_as_locked(self.definitions, choice, self.locks)
+        return select(self.definitions, choice)
+
+    def cells(self, choices: Iterable[Choice], *, as_locked: bool = False) -> list[Cell]:
+        cells = [self.cell(choice, as_locked=as_locked) for choice in choices]
+        for label in dict.fromkeys(cell.label for cell in cells if cell.has_earlier_recipes):
+            self.listener.warn(
+                f"{label} was locked by an earlier imgbuild, so it lacks the fixes that change a pin or a package. "
+                "`imgbuild lock`, or a build without --locked, brings them."
+            )
+        return cells
+
+    def check(self, cell: Cell, *, waive: tuple[str, ...] = (), online: bool = False) -> list[Check]:
+        resolution, of_sources = self.locks.look_up(cell), []
+        if online:
+            from imgbuild.online import check_online
+
+            of_sources = check_online(resolution, self.access)
+        return [*resolution.check_rules(waive), *of_sources]
+
+    def plan(self, cell: Cell) -> "Plan":
+        """With the pins that are locked now."""
+        from imgbuild.plan.plan import make_plan
+
+        return make_plan(self.locks.look_up(cell))
+
+    def render(self, cell: Cell, folder: Path) -> RenderReport:
+        from imgbuild.plan.plan import make_room
+
+        plan = self.plan(cell)
+        for check in plan.resolution.check_rules():
+            if check.status in ("fail", "warn"):
+                self.listener.warn(f"{check.name}: {check.detail}")
+        make_room(folder)
+        plan.write(folder)
+        if not plan.locked:
+            self.listener.warn(
+                "some pins are not locked, so two builds of this Dockerfile may differ; see `imgbuild lock`"
+            )
+        return RenderReport(dockerfile=str(folder / "Dockerfile"), locked=plan.locked)
+
+    def lock(self, cell: Cell, update: Collection[str] = ()) -> Resolution:
+        return Locker(cell, self.locks, self.access, update).lock()
+
+    def lock_all(self, cells: Sequence[Cell], update: Collection[str], report: LockReport) -> None:
+        """Asks the hosts first whether they answer. The report gets each section as it is locked."""
+        from imgbuild.sources.hosts import unreachable
+
+        known = {name for cell in cells for name in self._updatable(cell)}
+        require_known("pin or package", set(update) - {EVERYTHING}, known, place="--update")
+        for cell in cells:
+            locker = Locker(cell, self.locks, self.access, update)
+            raise_together(unreachable(locker.hosts(), self.access))
+            report.stacks[cell.label] = section_as_json(locker.lock().entries)
+
+    def _updatable(self, cell: Cell) -> Iterator[str]:
+        yield from cell.pins
+        for entry in self.locks.look_up(cell).entries.values():
+            yield from entry.packages if isinstance(entry, PackagesEntry) else ()
