@@ -12,7 +12,7 @@ _NOT_SOURCE = {".git", "__pycache__", "imgbuild.lock"}
 
 
 def digest(data: Any) -> str:
-    """Of JSON data, whatever the order of its keys."""
+    """A hash of JSON data that ignores the order of its keys."""
     return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
 
 

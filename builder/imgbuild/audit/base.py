@@ -24,7 +24,7 @@ class Base(BaseModel):
     closed: frozenset[str] = frozenset()  # the folders above those of `path` that other uids may not enter
 
     def versions_of(self, package: str) -> list[str]:
-        """One for each copy."""
+        """The version of each copy of the package that the base has."""
         return [version for name, version in self.packages if canonicalize_name(name) == package]
 
     def holds(self, package: Distribution | None) -> bool:
@@ -35,6 +35,6 @@ class Base(BaseModel):
 
 
 def read_base(snapshot: Snapshot) -> Base:
-    with suppress(ValidationError):  # A damaged record excuses nothing.
+    with suppress(ValidationError):  # With a damaged record, no fault is blamed on the base.
         return Base.model_validate_json(tree.read_text(snapshot, BASE_RECORD_PATH) or "{}")
     return Base()

@@ -19,7 +19,7 @@ class Finding(NamedTuple):
 
 
 def verdict(name: str, findings: Iterable[Finding], otherwise: str) -> Check:
-    """As bad as the worst finding, with one line for each. Failures come first and are never left out."""
+    """A check with the worst finding's status and a line for each. Only warnings are ever left out."""
     distinct = sorted({finding.as_reported() for finding in findings})
     if not distinct:
         return Check(name, "pass", otherwise)

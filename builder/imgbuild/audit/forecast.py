@@ -15,7 +15,7 @@ _UNBUILT = "unbuilt"
 
 
 def without_builds(manifest: Manifest) -> Manifest:
-    """What the forecast needs of the finished image's manifest. It stays the same when a built component moves."""
+    """The manifest with the built components blanked, so that moving one of them repeats no forecast."""
     unbuilt = {
         name: ManifestComponent(pin=_UNBUILT, key=_UNBUILT, distribution=part.distribution, jit=part.jit)
         for name, part in manifest.components.items()
@@ -27,7 +27,7 @@ def without_builds(manifest: Manifest) -> Manifest:
 def certain_failures(engine: Engine, image: str, waive: Collection[str]) -> list[Check]:
     """The image's manifest comes from `without_builds`."""
     with surveyed(engine, engine.images.require(image), name=image) as survey:
-        # They count as installed, so that what they will need of the rest is asked for now.
+        # The unbuilt components count as installed, so that the checks already look for what they will need.
         coming = {name: [Distribution(name, _UNBUILT, (), "")] for name in survey.built}
         foreseen = replace(survey, distributions={**survey.distributions, **coming})
         checks = judge(foreseen, (), waive, with_linking=False).checks  # that check fails only for what was built

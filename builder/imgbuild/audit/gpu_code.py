@@ -26,7 +26,7 @@ class Subject:
     archs: Sequence[str]
     # In an image, the distributions that imgbuild compiled. None for a path, where every fault is a failure.
     compiled: frozenset[str] | None = None
-    root: str = ""  # what lies above it says nothing about a file's arch
+    root: str = ""  # an arch in the name of a folder above this one is ignored
 
     def severity(self, path: str, *, prebuilt: bool = False) -> Severity:
         ours = self.compiled is None or (self.owners.get(path) in self.compiled and not prebuilt)
@@ -131,7 +131,7 @@ def _components(subject: Subject, binaries: Sequence[Binary]) -> Iterator[Findin
 
 
 def _missing_kernels(subject: Subject) -> Iterator[Finding]:
-    """Per-arch files that are all gone leave no set to judge."""
+    """Finds a library that has lost all its per-arch files, which leaves no set to find incomplete."""
     loose = [path for path, contents in subject.binaries.items() if contents.loose]
     beside_packs = {PurePosixPath(path.rpartition("/.kpack/")[0]) for path in loose if "/.kpack/" in path}
     for path, contents in subject.binaries.items():

@@ -30,7 +30,7 @@ def check_hip_runtime(survey: Survey, archs: Sequence[str]) -> Check:
     lacking = {path: missing for path, known in runtimes.items() if (missing := sorted(set(archs) - set(known)))}
     used = set(runtimes)
     severity: Severity = "fail"
-    # Only where some copy would do is it worth the seconds to ask which is loaded.
+    # Finding the copy that is loaded takes seconds, and matters only if some copies know the archs and some do not.
     if lacking and len(lacking) < len(runtimes):
         loaded = used & _loaded(survey)
         used, severity = (loaded, "fail") if loaded else (used, "warn")

@@ -86,7 +86,7 @@ def _trace(survey: Survey, python: Python, libraries: Sequence[str], after: Sequ
         yield f"the loader stops with exit code {traced.exit_code}: {traced.stderr.strip()[-300:]}"
     for path, reason in _REFUSED.findall(output):
         yield f"{path} cannot be loaded: {reason}"
-    # A missing library or version takes its symbols with it, which are then not worth naming.
+    # When a library or a version is missing, all its symbols are too, so they are not listed.
     explained = set()
     for missing in set(_NO_LIBRARY.findall(output)):
         users = [path for path in libraries if missing in (survey.snapshot.binaries[path].needed or ())]

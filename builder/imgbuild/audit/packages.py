@@ -49,7 +49,7 @@ def _listed(record: str, text: str) -> Iterator[tuple[str, str]]:
         lines = (line for line in text.splitlines() if line)
         try:
             yield from ((package, posixpath.join(site, row[0])) for row in csv.reader(lines))
-        except csv.Error:  # The files of a corrupt record are still audited, as nobody's.
+        except csv.Error:  # The files of a corrupt record are still audited, with no owner.
             return
 
 

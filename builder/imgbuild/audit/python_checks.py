@@ -50,7 +50,7 @@ def check_duplicates(survey: Survey) -> Check:
     findings = list(_rivals(survey))
     for name, copies in survey.distributions.items():
         if len(copies) > 1:
-            # pip cannot remove the OS's copy, so other people's images hide it as a matter of course.
+            # pip cannot remove the OS's copy of a package, so many sound images just install another in front.
             owners = (survey.owners.get(tree.resolve(survey.snapshot, copy.record), "") for copy in copies[1:])
             usual = not survey.manifest and all(owner.startswith(DEB) for owner in owners)
             # With no Python to ask, the copies may belong to separate environments.

@@ -30,7 +30,7 @@ def _show(report: BuildReport) -> None:
         ("artefact", "result", "time", "ccache hits", "why"),
         ((one.name, _verb(one), duration(one.seconds), _hits(one), one.reason) for one in results),
     )
-    # A rule that holds has nothing to say.
+    # Rules that pass have no detail, and are left out.
     if checks := [check for check in report.checks if check.detail or check.status != "pass"]:
         output.say("")
         output.checks_table(checks)

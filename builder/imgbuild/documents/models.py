@@ -47,7 +47,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def validate(model: type[M], tree: Any, *, place: str) -> M:
-    """`place` stands in where the fault lies in no one value."""
+    """An error names the line of the wrong value, or `place` if no single value is to blame."""
     try:
         return model.model_validate(tree)
     except ValidationError as error:

@@ -54,7 +54,7 @@ def place_of(value: object) -> str:
 
 
 def texts_in(tree: Any) -> Iterator[Text]:
-    """Keys as well as values."""
+    """Every string of the tree, keys as well as values."""
     if isinstance(tree, Text):
         yield tree
     elif isinstance(tree, dict | list):

@@ -58,7 +58,7 @@ class Artefacts:
         return found
 
     def previews(self) -> list[str]:
-        """The references of those of running builds, and of those that a killed build has left."""
+        """The unfinished images of running builds, and any that a killed build has left."""
         tags = (tag for image in self._images.summaries(_PREVIEW_REPOSITORY) for tag in image.tags)
         return [tag for tag in tags if tag.startswith(f"{_PREVIEW_REPOSITORY}:")]
 

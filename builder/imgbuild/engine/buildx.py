@@ -53,7 +53,7 @@ class BuildRequest:
     labels: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str | Path] = field(default_factory=dict)
     network: str = "default"
-    provenance: bool = False  # it gives the same image a new ID on every build
+    provenance: bool = False  # off by default, because it gives the same image a new ID on every build
     dockerfile: Path | None = None  # by default the context's own
 
 

@@ -42,7 +42,7 @@ def examine_host(
 
 
 def abilities(checks: Sequence[Check]) -> list[str]:
-    """What the checks leave possible."""
+    """What this host can do, given the results of its checks."""
     status = {check.name: check.status for check in checks}
     has_engine = status["engine"] == "pass"
     can_build = has_engine and "fail" not in (status["buildx"], status["disk"], status["memory"])

@@ -149,7 +149,7 @@ def _infiniband_devices(root: Path) -> list[str]:
 
 
 def _device_groups(devices: Sequence[str], root: Path) -> tuple[int, ...]:
-    """By number: an image may lack these groups, or give their names other numbers than the host does."""
+    """The groups that may use the devices. They go by number, since an image's names may differ."""
     if not devices:
         return ()
     nodes = (root / device.lstrip("/") for device in devices)

@@ -35,7 +35,7 @@ def remote_reference(runtime: str, image: str) -> str:
 
 
 def _docker(launch: Launch, process: Process) -> list[str]:
-    # Docker's only way to unset a variable is to ask for the caller's value when the caller has none.
+    # Docker has no flag that unsets a variable. `--env NAME` does so if NAME is unset for docker itself.
     flags = [*_each("--group-add", launch.groups), *_each("--env", launch.unset_env)]
     return [*_env(unset=launch.unset_env), "docker", *_oci_run(launch, process, flags)]
 

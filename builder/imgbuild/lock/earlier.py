@@ -12,14 +12,14 @@ from imgbuild.matrix.selection import Choice, select
 
 
 def select_as_locked(definitions: Definitions, choice: Choice, locks: LockFiles) -> Cell:
-    """Today's cell, unless the lock lacks some of it and has all of the same cell in an earlier release."""
+    """The cell with today's recipes, or with an earlier release's if the lock is complete only for those."""
     today = select(definitions, choice)
     if not locks.look_up(today).missing:
         return today
     # Where the choice names no toolchain, today's default comes before the earlier release's.
     toolchains = dict.fromkeys([today.toolchain_name, choice.toolchain])
     for earlier, toolchain in product(definitions.earlier(), toolchains):
-        with suppress(UsageError):  # the matrix builds on something that came later
+        with suppress(UsageError):  # the matrix uses something that the earlier release lacks
             cell = select(earlier, replace(choice, toolchain=toolchain))
             if not locks.look_up(cell).missing:
                 return replace(cell, toolchain_in_tag=today.toolchain_in_tag)

@@ -17,7 +17,7 @@ Settle = Callable[[Slot, Request, LockEntry | None], LockEntry | None]
 
 
 class LockFiles:
-    """The user's lock over the shipped one. Pins from --set go to a third, in the cache, and leave the user's alone."""
+    """Looks in the user's lock, then in the shipped one. Pins from --set are recorded in a third, in the cache."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

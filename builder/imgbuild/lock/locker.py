@@ -21,7 +21,7 @@ class Locker:
     update: Collection[str] = ()  # pins, packages, or EVERYTHING
 
     def lock(self) -> Resolution:
-        """Also records it. What was resolved before a failure is recorded too, because downloads are large."""
+        """Writes the lock, even after a failure, so that large downloads are not repeated."""
         progress = Resolution(self.cell)
 
         def settle(slot: Slot, request: Request, found: LockEntry | None) -> LockEntry:
@@ -38,7 +38,7 @@ class Locker:
                 self.locks.record(progress)
 
     def hosts(self) -> set[Host]:
-        """Those of the requests that `lock` would resolve first."""
+        """The hosts of the requests that are known to need resolving."""
         hosts: set[Host] = set()
 
         def settle(slot: Slot, request: Request, found: LockEntry | None) -> LockEntry | None:
@@ -50,7 +50,7 @@ class Locker:
         return hosts
 
     def _serves(self, slot: Slot, request: Request, found: LockEntry) -> bool:
-        """Any stack's source or build tools will do, but an unrelated stack has no say in Python packages."""
+        """Whether a locked entry can be reused. Python packages are taken only from this stack or its ancestors."""
         is_shared = not isinstance(found, PackagesEntry) or slot == TOOLS_SLOT
         is_usable = is_shared or self.locks.is_in_lineage(self.cell, found)
         return is_usable and not self._is_updated(slot, request, found)

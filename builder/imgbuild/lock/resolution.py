@@ -108,7 +108,7 @@ class Resolution:
         return Metadata(version=version, requires=tuple(sorted(requires)), build_requires=found.build_requires)
 
     def index_source(self, name: str) -> IndexSource:
-        """For asking whether the index has a component that is taken from it."""
+        """A component that is installed from the index, as a source that `check --online` can probe."""
         cell, package = self.cell, self.cell.distribution(name)
         return IndexSource(
             package=package,

@@ -23,7 +23,7 @@ _KINDS = ("stacks", "toolchains", "components")
 
 
 class _Outline(Model):
-    """What must have its shape before layers can be laid over each other."""
+    """The fields that merging reads, so their shape is checked before the layers are merged."""
 
     extends: str | None = None
     pins: dict[str, str | None] = {}
@@ -70,7 +70,7 @@ class Definitions:
         return {kind: {name: self._layers(kind, name) for name in self.names(kind)} for kind in _KINDS}
 
     def inherited(self, kind: str, name: str) -> tuple[Layer, list[str]]:
-        """A stack or toolchain over all that it extends, and their names from itself upwards."""
+        """A stack or toolchain merged with all that it extends, and the names of those, its own first."""
         chain = self._chain(kind, name)
         merged: Layer = {}
         for layer in reversed(chain.values()):
@@ -78,7 +78,7 @@ class Definitions:
             merged = overlay(merged, layer)
         names = list(dict.fromkeys(link for link, _ in chain))
         if kind == "stacks" and "toolchains" not in merged:
-            # Usually a change to a shipped stack, written without saying so.
+            # This is usually meant as a change to a shipped stack, and lacks its `extends`.
             example = names[0] if names[0] in _shipped_matrix()["stacks"] else "STACK"
             raise UsageError(
                 f"the stack '{names[0]}' has no toolchains",

@@ -24,8 +24,10 @@ def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
         if isinstance(value, dict):
             inherited = inherited if isinstance(inherited, dict) else {}
             if key == "components":
-                inherited = {name: _giving_way(change, value.get(name)) for name, change in inherited.items()}
-            # In launch_env null means "unset"; in components it is meant for a later overlay.
+                inherited = {
+                    name: _without_replaced_source(change, value.get(name)) for name, change in inherited.items()
+                }
+            # Nulls stay in launch_env, where they unset a variable, and in components, which are merged later.
             value = overlay(inherited, value, keep_nulls=keep_nulls or key in ("launch_env", "components"))
         elif isinstance(value, list) and isinstance(inherited, list) and key not in _REPLACED_LISTS:
             value = inherited + value
@@ -35,14 +37,14 @@ def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
 
 
 def overlay_component(below: Layer, above: Layer) -> Layer:
-    return overlay(_giving_way(below, above), above)
+    return overlay(_without_replaced_source(below, above), above)
 
 
 def has_source(component: Any) -> bool:
     return isinstance(component, dict) and any(component.get(key) for key in SOURCE_KEYS)
 
 
-def _giving_way(below: Any, above: Any) -> Any:
+def _without_replaced_source(below: Any, above: Any) -> Any:
     """A component's new source replaces the old one, of whatever kind."""
     if isinstance(below, dict) and has_source(above):
         return {key: value for key, value in below.items() if key not in SOURCE_KEYS}

@@ -159,7 +159,7 @@ def _for_each_arch(requirements: Any, archs: Sequence[str]) -> Any:
 
 
 def _with_device_packages(stack: Stack, toolchain: Toolchain) -> Stack:
-    """They join the stack's packages, so that the toolchain and the builds on it stay the same for every arch."""
+    """Adds the per-arch packages to the stack's, so that the toolchain stays the same for every arch."""
     packages = [text for listed in toolchain.device_packages.values() for text in listed]
     indexes = {Requirement(text).name: toolchain.index for text in packages}
     return stack.model_copy(update={"pip": tuple(sorted({*stack.pip, *packages})), "indexes": indexes | stack.indexes})
@@ -170,7 +170,7 @@ def _as_held(component: Component) -> Component:
 
 
 def _default_archs(stack: Stack, toolchain: Layer) -> tuple[str, ...]:
-    """The stack's. Where one image cannot serve them all, the last and those that share its base."""
+    """The stack's archs. If they need different bases, only those that share the base of the last one."""
     by_arch = toolchain.get("base_by_arch")
     if not isinstance(by_arch, dict):
         return stack.archs

@@ -95,7 +95,7 @@ class EarlyTests:
                 self._engine.images.remove(tag)
 
     def _is_certain(self, failure: ImportFailure, absent: Set[str]) -> bool:
-        """A component may import a sibling without declaring it, so any sign that one could help is enough to wait."""
+        """False if an unbuilt component might mend the import. One may import another without declaring it."""
         if failure.cut_short or any(failure.points_to(self._cell, sibling) for sibling in absent):
             return False
         if not (absent and failure.lacked):

@@ -70,7 +70,7 @@ def read_failure(done: Completed, modules: Sequence[str]) -> ImportFailure:
     errors, sought, lacked = ([text for kind, text in notes if kind == one] for one in ("error", "sought", "lacked"))
     # A shell reports death by signal N as 128 + N, and Python as -N.
     code = 128 - done.exit_code if done.exit_code > 128 else done.exit_code
-    # Code often looks for a module, and then raises an error of its own.
+    # Code often catches a failed import and raises its own error, so the last one sought may be the cause.
     lacked += [name.rpartition(".")[2] for name in sought[-1:]]
     return ImportFailure(
         detail=errors[0] if errors else f"{', '.join(modules)}: the interpreter died with code {code}",

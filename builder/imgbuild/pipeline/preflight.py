@@ -32,7 +32,7 @@ def missing_tools(engine: Engine) -> list[HostError]:
 
 
 def missing_hosts(plan: Plan, artefacts: Collection[Artefact], access: Access) -> list[HostError]:
-    """Of the hosts that building these artefacts needs."""
+    """Asks each host that these artefacts download from whether it answers."""
     hosts = {host for artefact in artefacts for host in artefact.hosts}
     has_base = False
     with suppress(HostError):

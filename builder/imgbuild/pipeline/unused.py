@@ -31,9 +31,8 @@ def _keys_in_use(workspace: Workspace, stored: list[StoredArtefact]) -> set[str]
     for name in workspace.definitions.names("stacks"):
         stack = read_stack(workspace.definitions, name)
         for toolchain in stack.toolchains:
-            workspace.cell(
-                Choice(name, toolchain, stack.archs[:1])
-            )  # raises for a broken stack, which would look unused
+            # This raises for a broken stack, whose artefacts would otherwise look unused.
+            workspace.cell(Choice(name, toolchain, stack.archs[:1]))
             for archs in built_for | {stack.archs, *((arch,) for arch in stack.archs)}:
                 with suppress(UsageError):  # the toolchain has no one base for these archs
                     plan = workspace.plan(workspace.cell(Choice(name, toolchain, archs), as_locked=True))

@@ -63,7 +63,7 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
 
 
 def _replaced(resolution: Resolution, manifest: Manifest, *, locked: bool) -> list[str]:
-    """The toolchain's packages that the image brings anew. A layer can add files, but not remove the old ones."""
+    """The toolchain's packages to uninstall first, because copying a newer one in would leave their old files."""
     cell = resolution.cell
     if not cell.toolchain.prebuilt:
         return sorted(cell.distribution(name) for name in cell.components if name in cell.toolchain.pins)

@@ -75,7 +75,7 @@ class Repository:
         return self._verified(Content(descriptor["mediaType"], answer.content), descriptor["digest"])
 
     def image_config(self, image: Content) -> dict[str, Any]:
-        """Of the amd64 image, where there are several. Empty for what is no such image."""
+        """The configuration of the image, or of an index's amd64 image. Empty if there is none."""
         manifest = image.json()
         for entry in manifest.get("manifests", ()):
             if entry.get("platform", {}).get("architecture") == "amd64" and (found := self.manifest(entry["digest"])):
@@ -106,7 +106,7 @@ class Repository:
         return content
 
     def _request(self, method: str, path: str, **options: Any) -> requests.Response:
-        """Only a read may answer 404."""
+        """Raises an error for any refusal, except for a 404 to a read."""
         return retried(partial(self._request_once, method, path, **options))
 
     def _request_once(self, method: str, path: str, **options: Any) -> requests.Response:

@@ -86,7 +86,7 @@ def smoke_test(
         isolated=True,
     )
     with ExitStack() as stack:
-        # No mask hides a GPU from a probe, so each number of GPUs takes a container of its own.
+        # GPUs are chosen by device and not by a mask, so each number of GPUs needs a container of its own.
         @cache
         def container_with(count: int) -> Container:
             return stack.enter_context(_started(engine, site, plan(most_gpus=count), options))

@@ -10,7 +10,7 @@ from imgbuild.sources.uv import index_url
 
 
 def site_secrets(site: Site) -> dict[str, str | Path]:
-    """For the steps that download."""
+    """The secrets that a build step which downloads is given."""
     files = {name: path for name, path in (("ca", site.ca_bundle), ("netrc", site.netrc)) if path}
     return {"site": as_exports(_site_variables(site)), **files}
 

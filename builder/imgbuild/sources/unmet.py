@@ -1,4 +1,4 @@
-"""Finds the requirements that an override leaves unmet. Each may be a package that will not load."""
+"""Finds the requirements that an override leaves unmet. Each may mean a package that will not load."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ def unmet_requirements(request: PythonPackages, resolved: Mapping[str, Resolved]
 
 
 def _stated(request: PythonPackages, name: str, version: str) -> Iterator[tuple[str, str]]:
-    """Of the stack, and of the packages whose metadata the lock holds."""
+    """The unmet requirements of the stack itself, and of the packages whose metadata the lock holds."""
     askers = {"the stack": request.requirements} | {asker: found.requires for asker, found in request.provided.items()}
     image = {"python_version": request.python, "python_full_version": request.python, "sys_platform": "linux"}
     for asker, texts in askers.items():

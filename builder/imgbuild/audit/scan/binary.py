@@ -61,7 +61,7 @@ def read_binary(span: Span, budget: int, name: str = "") -> Contents:
 
 
 def read_by_name(path: str, head: bytes, size: int) -> Contents | None:
-    """What the name says of a file whose first bytes say nothing."""
+    """Judges by its name a file that starts with no known magic number."""
     if path.endswith(_PACKS) and (archs := ARCH_IN_NAME.findall(path)):
         return Contents({archs[-1].lower(): size}, [[archs[-1].lower()]], loose=True)
     # Text under a library's name is a linker script.

@@ -27,7 +27,7 @@ _MAX_ENTRIES, _MAX_ID = 256, 256
 _MAX_DECOMPRESSED = 16 << 30
 _PAGE = 4096
 _BUNDLE_START = re.compile(PLAIN + b"|" + COMPRESSED + rb"[\x01-\x03]\0[\0\x01]\0")
-# A compressor may store the magic of the bundle inside as it is.
+# Compressed data may hold the inner bundle's magic number unchanged.
 _PAST_OWN_MAGIC = 52
 
 

@@ -45,7 +45,7 @@ class _Section(NamedTuple):
 
 
 class Elf:
-    """Making one proves that the file reaches the end of its section table, which linkers write last."""
+    """Reading the section table also finds a truncated file, because linkers write that table last."""
 
     def __init__(self, span: Span) -> None:
         self._span = span

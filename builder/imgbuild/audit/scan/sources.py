@@ -36,7 +36,7 @@ _TEXT_ENDINGS = (
     "base.json",
 )
 _TEXT_LIMIT = 32 << 20
-# Most of an image's files. Not opening them is most of the speed.
+# These are most of an image's files and hold no GPU code. Skipping them is what makes a scan quick.
 _NEVER_BINARY = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".cpp", ".inc", ".json", ".gz", ".cmake", ".pm", ".txt")
 # A wheel may expand to this many times its size, plus the allowance.
 _WHEEL_RATIO, _WHEEL_ALLOWANCE = 100, 256 << 20

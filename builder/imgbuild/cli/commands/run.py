@@ -21,7 +21,7 @@ _OWN_ERROR = 125
 
 @contextmanager
 def _own_errors() -> Iterator[None]:
-    """The usual exit codes could be mistaken for the container's."""
+    """Gives every error exit code 125, since the usual codes could be mistaken for the container's."""
     try:
         yield
     except (click.exceptions.Exit, click.Abort):
