@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from itertools import zip_longest
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 import click
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound="Report")
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red", "not-run": "dim"}
-_UNWRAPPED = 10_000
 
 json_mode = False
 
@@ -33,11 +33,12 @@ json_option = click.option(
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    stream = sys.stderr if stderr or json_mode else sys.stdout
     # Names and log lines come from users' files, so nothing is read as markup.
-    return Console(
-        file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else _UNWRAPPED
-    )
+    return Console(file=_stream(stderr=stderr), markup=False, highlight=False, emoji=False)
+
+
+def _stream(*, stderr: bool) -> TextIO:
+    return sys.stderr if stderr or json_mode else sys.stdout
 
 
 def say(text: str) -> None:
@@ -45,16 +46,31 @@ def say(text: str) -> None:
     click.echo(text, err=json_mode)
 
 
-def note(text: str) -> None:
-    """A line about progress."""
-    console(stderr=True).print(text, soft_wrap=True)
+def note(text: str, *, style: str = "") -> None:
+    """A line about progress. On a terminal, rich keeps it clear of a live display."""
+    if sys.stderr.isatty():
+        console(stderr=True).print(text, style=style, soft_wrap=True)
+    else:
+        click.echo(text, err=True)
 
 
 def warn(text: str) -> None:
-    console(stderr=True).print(f"warning: {text}", style="yellow", soft_wrap=True)
+    note(f"warning: {text}", style="yellow")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Only a terminal needs wrapping and colour. Importing rich for them takes a tenth of a `check`."""
+    lines = _wrapped(headings, rows) if _stream(stderr=False).isatty() else _aligned([headings, *rows])
+    say("\n".join(line.rstrip() for line in lines))
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    lines = [line for row in rows for line in zip_longest(*(cell.split("\n") for cell in row), fillvalue="")]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)) for line in lines]
+
+
+def _wrapped(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     from rich.table import Table
     from rich.text import Text
 
@@ -65,7 +81,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         grid.add_row(*(Text(cell, style=_COLOURS.get(cell, "")) for cell in row))
     with console().capture() as captured:
         console().print(grid)
-    say("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return captured.get().splitlines()
 
 
 def checks_table(checks: Sequence[Check]) -> None:

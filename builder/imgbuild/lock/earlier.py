@@ -14,7 +14,7 @@ from imgbuild.matrix.selection import Choice, select
 def select_as_locked(definitions: Definitions, choice: Choice, locks: LockFiles) -> Cell:
     """The cell with today's recipes, or with an earlier release's if the lock is complete only for those."""
     today = select(definitions, choice)
-    if not locks.look_up(today).missing:
+    if locks.is_new(today) or not locks.look_up(today).missing:
         return today
     # Where the choice names no toolchain, today's default comes before the earlier release's.
     toolchains = dict.fromkeys([today.toolchain_name, choice.toolchain])

@@ -42,6 +42,10 @@ class LockFiles:
                 fill(slot, resolution.packages_request(slot))
         return resolution
 
+    def is_new(self, cell: Cell) -> bool:
+        """Whether the user has locked nothing that the cell could use."""
+        return not (self._own or cell.set_pins)
+
     def earlier(self, cell: Cell, slot: Slot) -> LockEntry | None:
         """What the slot held before its request changed, in the stack or else in its nearest ancestor."""
         return next((entry for section in self._lineage(cell) for entry in _in_slot(section, slot)), None)

@@ -1,6 +1,7 @@
 """Each rule of `check`, seen to fail and to pass on the shipped stacks, and the arguments of verl's own Dockerfile."""
 
 import json
+import re
 
 import pytest
 
@@ -10,6 +11,7 @@ from imgbuild.files import DATA
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.rules import check_rules
 from imgbuild.matrix.selection import Choice, select
+from support.cli import REPOSITORY
 from support.matrices import in_process, write
 
 NIGHTLY = "https://example.invalid/nightly/torch-2.9.1+rocm7.0.2-cp312-cp312-linux_x86_64.whl"
@@ -136,16 +138,14 @@ def test_a_build_checks_first():
     assert "wheels-match-python" in in_process("build", "--build-arg=PYTHON_VERSION=3.10", expect=1).stderr
 
 
-def test_build_args_mean_our_own_options(tmp_path):
+def test_build_args_mean_the_options_that_the_manual_says(tmp_path):
+    rows = re.findall(r"^\| (`[A-Z].*) \| `--set (.*) \|$", (REPOSITORY / "docs/commands.md").read_text(), re.M)
     pins = {
-        "ROCM_VERSION": "rocm",
-        "AMDGPU_VERSION": "amdgpu",
-        "PYTHON_VERSION": "python",
-        "FA_TAG": "flash-attn",
-        "TE_TAG": "transformer-engine",
-        "VLLM_TAG": "vllm",
-        "AITER_TAG": "aiter",
+        name: pin
+        for names, pins in rows
+        for name, pin in zip(re.findall(r"\w+", names), re.findall(r"[\w-]+", pins), strict=True)
     }
+    assert pins
     theirs = [f"--build-arg={name}=3.{number}" for number, name in enumerate(pins)]
     ours = [f"--set={pin}=3.{number}" for number, pin in enumerate(pins.values())]
     in_process("render", "-o", "theirs", *theirs, "--build-arg=GPU_ARCH=gfx950;gfx90a")

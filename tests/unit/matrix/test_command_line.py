@@ -9,6 +9,7 @@ import pytest
 from click.shell_completion import ShellComplete
 
 from imgbuild import __version__
+from imgbuild.cli import output
 from imgbuild.cli.main import cli
 from support.cli import imgbuild
 from support.matrices import in_process, lock_with_stand_ins, planned, refusal, write
@@ -175,3 +176,16 @@ def test_completion_in_a_real_bash():
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True)
     assert done.stdout == b"render\n"
+
+
+def test_a_terminal_gets_the_same_table_as_a_pipe(monkeypatch):
+    rows = [("one", "pass", ""), ("the second", "fail", "two\nlines")]
+    monkeypatch.setenv("COLUMNS", "80")
+    output.console.cache_clear()
+    piped = ["check       status  detail", "one         pass", "the second  fail    two", "                    lines"]
+    for lines in (
+        output._aligned([("check", "status", "detail"), *rows]),
+        output._wrapped(("check", "status", "detail"), rows),
+    ):
+        assert [line.rstrip() for line in lines] == piped
+    output.console.cache_clear()

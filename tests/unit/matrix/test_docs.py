@@ -1,5 +1,6 @@
 """The manual's examples work, and its reference is whole."""
 
+import json
 import re
 import shlex
 import shutil
@@ -11,12 +12,9 @@ import pytest
 from imgbuild.cli.main import cli
 from imgbuild.documents import yaml_tree
 from imgbuild.documents.models import Model
-from imgbuild.lock.format import MAX_LOCK_BYTES
 from imgbuild.matrix import component, schema
-from imgbuild.matrix.definitions import MAX_EXTENDS
-from imgbuild.matrix.values import MAX_WORD
 from support.cli import REPOSITORY
-from support.matrices import EVERY_FIELD, paths, planned, write
+from support.matrices import EVERY_FIELD, paths, planned, refusal, write
 
 PAGES = {page.name: page.read_text() for page in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
@@ -109,10 +107,35 @@ def test_the_sweeps_use_every_field():
     assert not FIELDS - {path[-1] for path in paths(yaml_tree.read_yaml(EVERY_FIELD))}
 
 
-def test_the_reference_states_the_limits():
-    sizes = [f"{size // 2**20} MiB" for size in (yaml_tree.MAX_BYTES, MAX_LOCK_BYTES)]
-    counts = [yaml_tree.MAX_DEPTH, yaml_tree.MAX_VALUES, yaml_tree.MAX_CHARACTERS, MAX_WORD, MAX_EXTENDS]
-    limits = PAGES["matrix.md"].partition("## Limits")[2].partition("\n## ")[0]
-    assert not [
-        figure for figure in (*sizes, *(f"{count:,}" for count in counts)) if not re.search(rf" {figure}\b", limits)
+TOO_MUCH = {
+    "a matrix file": ("matrix.yaml", lambda: "#" * 2**21),
+    "nested": ("matrix.yaml", lambda: "x-a: " + "[" * 1000),
+    "aliases expanded": ("matrix.yaml", lambda: f"x-a: &a {'x' * 5000}\nx-b: [{'*a, ' * 9000}]"),
+    "a name, pin or URL": ("matrix.yaml", lambda: matrix_of(verl={"extends": "verl", "pins": {"vllm": "v" * 9000}})),
+    "`extends`": (
+        "matrix.yaml",
+        lambda: matrix_of(verl={"extends": "s0"}, **{f"s{n}": {"extends": f"s{n + 1}"} for n in range(200)}),
+    ),
+    "a lock file": ("imgbuild.lock", lambda: " " * 2**27),
+}
+
+
+def matrix_of(**stacks):
+    return json.dumps({"schema": 1, "stacks": stacks})
+
+
+@pytest.mark.parametrize("subject", TOO_MUCH)
+def test_too_much_is_refused_at_the_limit_that_the_reference_states(subject):
+    name, content = TOO_MUCH[subject]
+    write(content().encode(), name)
+    enforced = {int(number) for number in re.findall(r"(?:than|or) (\d+) ", refusal("plan")["cause"])}
+    [row] = [
+        line
+        for line in PAGES["matrix.md"].partition("## Limits")[2].partition("\n## ")[0].splitlines()
+        if subject in line
     ]
+    stated = {
+        int(number.replace(",", "")) << (20 if unit else 0) for number, unit in re.findall(r"(\d[\d,]*)( MiB)?", row)
+    }
+    assert enforced
+    assert enforced <= stated
