@@ -53,6 +53,30 @@ jobs:
           path: reports
           overwrite: true
 
+  # The tests that take too long for a pull request.
+  tests:
+    name: tests (${{ matrix.markers }})
+    if: ${{ !vars.STACKS }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - markers: slow
+          - markers: stacks
+          - markers: extended and not stacks
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    env:
+      MARKERS: ${{ matrix.markers }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: sudo --preserve-env env "PATH=$PATH" scripts/test -m "$MARKERS" # the tests start a second engine
+
   cells:
     permissions:
       contents: read
