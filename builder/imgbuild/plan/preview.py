@@ -26,6 +26,7 @@ def preview(plan: Plan, present: Collection[str], manifest: Manifest | None = No
     stages = render(
         "preview",
         present=[name for name in cell.built if name in present],
+        coming=sorted({module.partition(".")[0] for part in cell.built.values() for module in part.imports}),
         env=cell.gathered("env"),
         manifest=manifest and manifest.model_dump_json(indent=1),
     )

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Generic, Literal, Self, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -56,7 +56,9 @@ class ChecksReport(Report):
 
 @dataclass(frozen=True)
 class SmokeCheck(Check):
-    metrics: dict[str, float | None] = field(default_factory=dict)  # a probe's figures; None for one that is not finite
+    """`metrics` are a probe's figures, with None for one that is not finite. A document leaves out an empty set."""
+
+    metrics: Annotated[dict[str, float | None], Field(exclude_if=lambda found: not found)] = field(default_factory=dict)
 
 
 R = TypeVar("R", bound=Report)

@@ -34,7 +34,7 @@ class BuildReport(CellReport):
     logs: str | None = None
     artefacts: list[ArtefactResult] = []
     assembly: ArtefactResult | None = None
-    checks: list[Check | SmokeCheck] = []
+    checks: list[SmokeCheck | Check] = []  # the first type that fits decides what is written
 
 
 class PruneReport(Report):

@@ -51,7 +51,9 @@ def serve_vime(upstream, cell):
         **source_tree("aiter"),
         "requirements.txt": "einops\nflydsl==0.1.6\nninja\npandas\npsutil\npybind11>=3.0.1",
     }
-    _commit(upstream, "aiter", "ROCm/aiter", aiter)
+    kernels = upstream.submodule("https://github.com/ROCm/composable_kernel.git", {"revision": "pinned"})
+    repository = upstream.repository("https://github.com/ROCm/aiter.git")
+    upstream.pins["aiter"] = repository.commit(aiter, {"3rdparty/composable_kernel": kernels})
     _commit(upstream, "transformer-engine", "ROCm/TransformerEngine", _engine(cell))
     patches = {"megatron.patch": "patched.py", "amd_megatron_fused_kernels_init.patch": "kernels.py"}
     _commit(upstream, "vime", "vllm-project/vime", _trainer("vime", patches))
