@@ -61,7 +61,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - markers: slow
+          - markers: slow and not extended
           - markers: stacks
           - markers: extended and not stacks
     runs-on: ubuntu-latest

@@ -16,6 +16,8 @@ from support.rehearsal.base import ccache_archive
 from support.repositories import write_files
 from support.web import serving
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = re.search(r"/v([\d.]+)/", select(Definitions(), Choice("verl")).toolchain.ccache)[1]
 KERNEL = """
 #include <hip/hip_runtime.h>

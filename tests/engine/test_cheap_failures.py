@@ -17,7 +17,7 @@ from support.projects import compiling, package
 from support.repositories import write_files
 from support.services import docker
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 STALE_EDIT = {"edit": "pyproject.toml", "find": "text that has moved"}
 

@@ -11,7 +11,7 @@ from support.projects import built, compiling, package
 from support.repositories import write_files
 from support.services import docker
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 
 def layers(image):

@@ -14,7 +14,7 @@ from support.cli import IMGBUILD
 from support.projects import built, compiling, package
 from support.services import docker, wait_until
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 
 class Gate:

@@ -10,6 +10,8 @@ from support.rehearsal.apt import Deb, Signer, write_repository
 from support.repositories import write_files
 from support.services import docker, free_port
 
+pytestmark = pytest.mark.slow
+
 _FLAWED = """
 FROM {tools}
 RUN rm -rf /opt/build-tools /etc/apt/sources.list.d/* && printf '%s\\n' {sources} >/etc/apt/sources.list

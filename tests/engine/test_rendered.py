@@ -9,7 +9,7 @@ from imgbuild.network.site import load_site
 from support.projects import compiling
 from support.services import docker
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 TIMED = 'echo "began $(date +%s%N) with $MAX_JOBS jobs"; sleep 2; echo "ended $(date +%s%N)"'
 

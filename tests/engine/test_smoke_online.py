@@ -9,7 +9,7 @@ from support.cli import imgbuild
 from support.projects import package
 from support.repositories import write_files
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 PROBE = """
 import os, urllib.request

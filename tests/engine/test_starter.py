@@ -49,6 +49,7 @@ def test_wheels_hold_the_arch_asked_for_and_no_other(starter_image, extension):
     assert archs_by_objdump(starter_image, extension) == ["gfx950"]
 
 
+@pytest.mark.slow
 def test_two_archs_make_one_image_with_both(starter_build, tag):
     run = imgbuild("build", "starter", "--arch=gfx942,gfx950", "--no-smoke", "-t", tag, "--json", cwd=starter_build[0])
     assert actions(run)["toolchain"] == "reuse"
@@ -74,7 +75,7 @@ def test_require_gpu_is_an_error_without_one(starter_image):
     assert "needs a gfx950 GPU" in imgbuild("smoke", starter_image, "--require-gpu", expect=3).stderr
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_installed_outside_the_checkout_it_builds_the_same_starter(starter_build, source, tmp_path, tag):
     def uv(*args):
         subprocess.run([find_uv_bin(), *args, "--quiet"], cwd=tmp_path, check=True)

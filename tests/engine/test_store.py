@@ -11,7 +11,7 @@ from support.projects import actions, built, compiling, package
 from support.repositories import Repository
 from support.services import docker
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 
 def layers(image, env=None):

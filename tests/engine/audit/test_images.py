@@ -64,6 +64,7 @@ def test_the_starter_image_raises_no_alarm_and_its_report_is_kept(engine, starte
         image_audit.audit_image(engine, starter_image, ["gfx942"])
 
 
+@pytest.mark.slow
 def test_what_resolves_only_on_import_raises_no_alarm(engine, starter_image, compiled, tmp_path):
     files = {
         f"{SITE}/torch/__init__.py": STAND_IN_TORCH,
@@ -113,6 +114,7 @@ def test_each_fault_is_named(engine, starter_image, compiled, tmp_path):
         assert f"\n{line}" in f"\n{checks[name]['detail']}"
 
 
+@pytest.mark.slow
 def test_of_two_hip_runtimes_the_one_that_is_loaded_counts(engine, starter_image, tmp_path):
     """The real one knows gfx950, and no gfx999. Nothing loads the stand-in, of which the opposite is true."""
     unused = {"opt/other/libamdhip64.so.6": elf({".rodata": b"gfx999\0"})}

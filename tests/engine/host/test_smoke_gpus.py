@@ -12,6 +12,8 @@ from imgbuild.smoke.session import SmokeOptions, smoke_test
 from support.hosts import stand_in_host
 from support.projects import package
 
+pytestmark = pytest.mark.slow
+
 LOOK = """
 import glob, json, os
 def self_test():

@@ -4,6 +4,8 @@ import pytest
 
 from probes.verdict import MARKER
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def verdicts(verdicts_of):

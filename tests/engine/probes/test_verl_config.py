@@ -10,6 +10,8 @@ from uv import find_uv_bin
 
 from probes import verl_grpo, verl_job
 
+pytestmark = pytest.mark.slow
+
 OVERRIDES = verl_job.overrides(Path("/job/model"), Path("/job/prompts.jsonl"))
 COMPOSE = """
 import json, sys, hydra, omegaconf

@@ -14,6 +14,8 @@ from imgbuild.engine.artefacts import local_reference
 from support.rehearsal.verl import ROCM_ARCHS
 from support.services import docker
 
+pytestmark = pytest.mark.slow
+
 SITE = "/opt/venv/lib/python3.12/site-packages"
 ARCHS = ["gfx942", "gfx950"]
 NO_REFERENCE = "removed-checks"  # the rehearsal has no real torch for grpo-reference, which the stack requires

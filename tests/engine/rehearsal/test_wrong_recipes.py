@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PLAIN_BUILD = 'python setup.py bdist_wheel --dist-dir "$WHEELS"'
 MOVED_TEXT = {"edit": "build_tools/VERSION.txt", "find": "moved", "replace": ""}
 

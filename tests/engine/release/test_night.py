@@ -13,6 +13,8 @@ from support.projects import compiling, package
 from support.repositories import Repository
 from support.services import docker, second_engine
 
+pytestmark = pytest.mark.slow
+
 STEADY = "steady-small-gfx950"
 
 

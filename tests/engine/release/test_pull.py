@@ -6,6 +6,8 @@ from support.cli import imgbuild
 from support.projects import Project, built
 from support.services import docker
 
+pytestmark = pytest.mark.slow
+
 REF = "rocm/pytorch-training:v25.9_gfx950"
 # A stand-in for AMD's image: the small toolchain, with pip and a package that a shipped component describes.
 STAND_IN = """

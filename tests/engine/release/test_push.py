@@ -18,6 +18,8 @@ from support.repositories import Repository
 from support.services import docker
 from support.web import serving
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def builds(mirror, tmp_path_factory):

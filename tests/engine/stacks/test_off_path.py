@@ -5,6 +5,8 @@ import pytest
 from imgbuild.plan.rendering import render
 from support.services import docker
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("which", ["current", "oldest"])
 def test_only_whole_entries_go_wherever_they_stand(which, request, tag):

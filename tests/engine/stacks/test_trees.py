@@ -9,7 +9,7 @@ from support.projects import package
 from support.repositories import Repository
 from support.services import docker
 
-pytestmark = pytest.mark.usefixtures("small_toolchain")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("small_toolchain")]
 
 
 def test_a_tree_is_kept_without_git_and_imported_in_place(project, web, tag):
