@@ -58,6 +58,10 @@ class Workspace:
     def access(self) -> Access:
         return Access(self.site, self.engine, self.listener.note)
 
+    def read_now(self) -> None:
+        """Raises any fault of the settings or the lock at once, so that it is not taken for one cell's failure."""
+        _ = self.site, self.locks
+
     def cell(self, choice: Choice, *, as_locked: bool = False) -> Cell:
         """`as_locked` is for a command that resolves nothing, and so needs the recipes that the lock was made for."""
         if as_locked:

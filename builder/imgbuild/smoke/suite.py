@@ -13,12 +13,12 @@ import testinfra
 
 from imgbuild.checks import Status
 from imgbuild.explain.logs import explain_file
-from imgbuild.network.site import load_site
+from imgbuild.network.site import Site, load_site
 from imgbuild.reports.base import SmokeCheck
 from imgbuild.smoke.suite_input import JOB_VARIABLE, RESULT_MARKER, WORK_FOLDER, SuiteInput, gpus_given
 
 JOB = SuiteInput.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
-SITE = load_site({})  # an online probe may print the proxy's password
+SITE = load_site({}) if JOB.online else Site()  # an online probe may print the proxy's password
 
 _INVENTORY_SECONDS = 600
 _TIMED_OUT = (124, 137)

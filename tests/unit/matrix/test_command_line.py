@@ -189,3 +189,15 @@ def test_a_terminal_gets_the_same_table_as_a_pipe(monkeypatch):
     ):
         assert [line.rstrip() for line in lines] == piped
     output.console.cache_clear()
+
+
+def test_a_fault_of_the_settings_or_the_lock_is_no_cells_failure():
+    assert "absent.pem" in refusal("build", "--all", "--ca-bundle=absent.pem")["cause"]
+    write("{", "imgbuild.lock")
+    assert refusal("build", "--all")["place"] == "imgbuild.lock:1"
+
+
+def test_an_offline_smoke_test_reads_no_settings(monkeypatch):
+    monkeypatch.setenv("IMGBUILD_CA_BUNDLE", "absent.pem")
+    assert "no Docker engine answers" in in_process("smoke", "image", expect=3).stderr
+    assert "absent.pem" in refusal("smoke", "image", "--online")["cause"]

@@ -37,6 +37,7 @@ def command(every: bool, **given: Any) -> None:
     from imgbuild.reports.build import BuildReport
 
     workspace, cells = options.cells_of(given, every=every, as_locked=given["locked"])
+    workspace.read_now()
     build_options = _build_options(given | {"every": every})
     if every:
         reports = output.publish(CellsReport[BuildReport]()).cells

@@ -18,13 +18,15 @@ def command(image: str, archs: tuple[str, ...], **given: Any) -> None:
     """Test an image from inside a container, a short GRPO run included."""
     from imgbuild.files import new_log_folder
     from imgbuild.host.gpus import find_gpus, mask_warnings
+    from imgbuild.network.site import Site
     from imgbuild.smoke.session import SmokeOptions, smoke_test
 
     smoke_options = SmokeOptions(archs=parse_archs(archs) if archs else (), **given)
     for warning in mask_warnings(find_gpus(), os.environ, smoke_options.gpus):
         output.warn(warning)
-    engine, site = options.open_engine(), options.site_of({})
-    report = output.publish(smoke_test(engine, site, image, smoke_options, new_log_folder("smoke")))
+    # Settings that only a download needs must not stop an offline test.
+    site = options.site_of({}) if smoke_options.online or smoke_options.model else Site()
+    report = output.publish(smoke_test(options.open_engine(), site, image, smoke_options, new_log_folder("smoke")))
     output.checks_table(report.checks)
     output.say(f"reports: {report.reports}")
     output.raise_on_failure(report.checks)
