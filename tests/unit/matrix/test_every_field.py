@@ -15,6 +15,7 @@ TREE = read_yaml(EVERY_FIELD)
 TEXTS = [path for path in paths(TREE) if isinstance(value_at(TREE, path), str)]
 FREE_TEXT = {"about", "env", "launch_env", "script", "find", "replace", "reason", "args", "downloads"}
 SOURCE_PATHS = {"submodules", "version_file", "folder", "edit", "requirement_files"}
+MAY_HOLD_SPACES = {"conda"}  # a match spec, such as "pytorch ==2.9.1 cpu*"
 GOLDEN = EVERY_FIELD.with_name("Dockerfile.golden")
 
 
@@ -66,7 +67,7 @@ def test_awkward_text_is_refused_with_its_place_or_stays_text(text):
         if isinstance(result, UsageError):
             assert result.place == value.place or (result.place and text in result.cause), path
             continue
-        assert {*path} & (FREE_TEXT | SOURCE_PATHS), path
+        assert {*path} & (FREE_TEXT | SOURCE_PATHS | (MAY_HOLD_SPACES if text == "a b" else set())), path
         found, dockerfile = instructions_of(result.dockerfile())
         assert found == instructions, path
         if before := "/src/" if "folder" in path else "--submodule=" if "submodules" in path else "":
