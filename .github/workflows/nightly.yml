@@ -72,6 +72,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # one test runs the first release's own code
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
