@@ -13,15 +13,15 @@ from imgbuild.lock.requests import base_source, fetched_sources, in_cell, metada
 from imgbuild.lock.slots import BASE_SLOT, IMAGE_SLOT, TOOLS_SLOT, Slot, held_slot
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import Component
-from imgbuild.matrix.rules import check_rules
 from imgbuild.matrix.selection import specifier
 from imgbuild.sources.base import Fetch, FetchedSource, Metadata, Source
 from imgbuild.sources.file import FileEntry
+from imgbuild.sources.folder import FolderSource
 from imgbuild.sources.git import GitEntry
 from imgbuild.sources.image import ImageEntry
 from imgbuild.sources.index import IndexSource
-from imgbuild.sources.metadata import folder_metadata, is_counted_from_tag
 from imgbuild.sources.python import PackagesEntry, PythonPackages
+from imgbuild.sources.tag_versions import is_counted_from_tag
 
 # setuptools and wheel are there for the Python packages that publish no wheel.
 _BUILD_TOOLS = ("packaging", "setuptools", "uv>=0.9.8", "wheel")
@@ -96,7 +96,7 @@ class Resolution:
         if isinstance(entry, GitEntry | FileEntry) and entry.metadata:
             found = entry.metadata
         elif component.path and name in cell.built:
-            found = folder_metadata(component.path, metadata_files_of(component))
+            found = FolderSource(component.path).metadata(metadata_files_of(component))
         version = found.version
         if name in cell.held:
             version = version or self.in_base.get(cell.distribution(name))
@@ -128,6 +128,8 @@ class Resolution:
         return {name: version for name, version in known.items() if version}
 
     def check_rules(self, waive: tuple[str, ...] = ()) -> list[Check]:
+        from imgbuild.matrix.rules import check_rules
+
         return check_rules(self.cell, versions=self.versions(), waive=waive)
 
     def _provided(self, components: dict[str, Component]) -> dict[str, Metadata]:

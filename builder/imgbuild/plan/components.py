@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from imgbuild.digests import digest, file_sha256, folder_digest
+from imgbuild.digests import digest, file_sha256
 from imgbuild.lock.requests import inputs_of
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot, cherry_pick_slot
@@ -18,6 +18,7 @@ from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
 from imgbuild.plan.steps import steps_digest
 from imgbuild.sources.base import DefaultHost, Fetch
+from imgbuild.sources.folder import FolderSource
 
 # A key covers the rendered steps, but not where the source comes from or how many jobs compile it.
 _ANY_SOURCE = Fetch((), "", locked=True, hosts=())
@@ -95,7 +96,7 @@ def _built_from_source(resolution: Resolution, name: str, toolchain: Artefact, t
 def _origin(component: Component, source: Fetch | None) -> str | None:
     if source:
         return source.identity
-    return folder_digest(component.path) if component.path else component.toolchain_path
+    return FolderSource(component.path).identity if component.path else component.toolchain_path
 
 
 def _steps(component: Component) -> list[str]:

@@ -4,7 +4,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from imgbuild.digests import is_executable, source_files
 from imgbuild.errors import UsageError
 from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
@@ -14,6 +13,7 @@ from imgbuild.plan.image import image_artefact
 from imgbuild.plan.rendering import render
 from imgbuild.plan.toolchains import build_tools_artefact, runtime_artefact, toolchain_artefact
 from imgbuild.references import with_digest
+from imgbuild.sources.folder import FolderSource, is_executable
 
 _SIGNATURE = "rendered by imgbuild"
 _OWN_FOLDERS = ("steps", "build-tools", "components", "image")
@@ -81,7 +81,7 @@ def place(content: str | Path, path: Path) -> None:
     """Writes text, or copies a file or folder. The modes are fixed, so that the user's umask reaches no wheel."""
     if isinstance(content, Path) and content.is_dir():
         path.mkdir(parents=True, exist_ok=True)
-        for file in list(source_files(content)):
+        for file in FolderSource(content).files:
             _place_file(content / file, path / file)
         for folder in filter(Path.is_dir, (path, *path.rglob("*"))):
             if not folder.is_symlink():

@@ -2,11 +2,13 @@
 
 import ast
 import re
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from imgbuild.digests import digest
-from imgbuild.files import DOCKERFILES
+from imgbuild.files import DOCKERFILES, cache_dir, write_atomically
 
 _SHELL_COMMENT_OR_MESSAGE = re.compile(r"""\s*(#(?!!).*|echo "[^"`$]*" >&2)?""")
 
@@ -25,7 +27,15 @@ def behaviour(name: str, source: str) -> Any:
 
 @cache
 def _behaviour_of_step(name: str) -> str:
-    return digest(behaviour(name, (DOCKERFILES / "steps" / name).read_text(encoding="utf-8")))
+    """Parsing the steps would take a twentieth of a `plan`, so each answer is kept under all that decides it."""
+    source = (DOCKERFILES / "steps" / name).read_text(encoding="utf-8")
+    kept = cache_dir() / "steps" / digest([name, source, Path(__file__).read_text(encoding="utf-8")])
+    with suppress(OSError):
+        return kept.read_text(encoding="utf-8")
+    found = digest(behaviour(name, source))
+    with suppress(OSError):
+        write_atomically(kept, found)
+    return found
 
 
 def _outline(node: Any) -> Any:

@@ -1,6 +1,6 @@
 """The artefacts below the components: the toolchain, the tools that only builds need, and the runtime."""
 
-from imgbuild.digests import digest, folder_digest
+from imgbuild.digests import digest
 from imgbuild.lock.requests import toolchain_wheels
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import CCACHE_SLOT, TOOLS_SLOT
@@ -10,6 +10,7 @@ from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render, without_comments
 from imgbuild.plan.steps import steps_digest
 from imgbuild.sources.base import DefaultHost, Fetch
+from imgbuild.sources.folder import FolderSource
 
 
 def toolchain_artefact(resolution: Resolution) -> Artefact:
@@ -25,7 +26,7 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
             **{name: pin for name, pin in toolchain.pins.items() if name != "base"},
             **{slot.pin: fetch.identity for slot, fetch in wheels.items()},
             "set-up": digest(without_comments(_toolchain_stage(toolchain, []))),
-            **({"files": folder_digest(toolchain.files)} if toolchain.files else {}),
+            **({"files": FolderSource(toolchain.files).identity} if toolchain.files else {}),
             **({"record of the base": steps_digest("base.py")} if toolchain.prebuilt else {}),
         },
         stages=_toolchain_stage(toolchain, list(wheels.values())),

@@ -17,7 +17,8 @@ from imgbuild.files import cache_dir
 from imgbuild.network.retry import retried
 from imgbuild.network.site import Site, git_config_environment
 from imgbuild.sources.base import Metadata, MetadataFiles
-from imgbuild.sources.metadata import source_metadata, version_after_tag
+from imgbuild.sources.metadata import source_metadata
+from imgbuild.sources.tag_versions import version_after_tag
 
 # A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
 _VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))

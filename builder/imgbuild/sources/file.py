@@ -9,7 +9,6 @@ from pydantic import Field
 
 from imgbuild.digests import file_sha256
 from imgbuild.sources.base import Access, Fetch, FetchedSource, Host, LockEntry, Metadata, MetadataFiles, Probed, Sha256
-from imgbuild.sources.metadata import archive_metadata
 
 _PROBE_SECONDS = 10
 
@@ -46,6 +45,8 @@ class FileSource(FetchedSource):
 
 
 def file_entry(path: Path, request: str, sha256: str, reading: MetadataFiles | None) -> FileEntry:
+    from imgbuild.sources.metadata import archive_metadata
+
     metadata = archive_metadata(path, reading) if reading else None
     return FileEntry(kind="file", request=request, filename=path.name, sha256=sha256, metadata=metadata)
 

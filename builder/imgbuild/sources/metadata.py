@@ -48,13 +48,6 @@ def source_metadata(read: ReadFile, reading: MetadataFiles, *, place: str) -> Me
     )
 
 
-def folder_metadata(folder: Path, reading: MetadataFiles) -> Metadata:
-    def read(path: str) -> str | None:
-        return (folder / path).read_text(encoding="utf-8-sig") if (folder / path).is_file() else None
-
-    return source_metadata(read, reading, place=str(folder))
-
-
 def archive_metadata(archive: Path, reading: MetadataFiles) -> Metadata:
     try:
         if archive.suffix == ".whl":
@@ -72,21 +65,6 @@ def archive_metadata(archive: Path, reading: MetadataFiles) -> Metadata:
             return source_metadata(read, reading, place=archive.name)
     except (zipfile.BadZipFile, tarfile.TarError, EOFError, ValueError) as error:
         raise UsageError("is neither a wheel nor a tar archive", place=archive.name, remedy="Check its URL.") from error
-
-
-def version_after_tag(tag: str | None, distance: int, commit: str) -> str:
-    """The version that setuptools-scm gives a commit: the next one, as a development release."""
-    found = re.search(rf"(?P<found>{VERSION_PATTERN})$", tag or "", re.X | re.I)
-    released = Version(found["found"]).public if found else "0.0"
-    if found and distance == 0:
-        return released
-    following = re.sub(r"\.dev\d+$|\d+$", lambda end: "" if "dev" in end[0] else str(int(end[0]) + 1), released)
-    return f"{following}.dev{distance}+g{commit[:9]}"
-
-
-def is_counted_from_tag(version: str) -> bool:
-    """Whether `version_after_tag` gave it to a commit that has no tag of its own."""
-    return bool(re.search(r"\.dev\d+\+g[0-9a-f]+$", version))
 
 
 def _core_metadata(text: str, place: str) -> Metadata:

@@ -5,7 +5,7 @@ import pytest
 from imgbuild.errors import UsageError
 from imgbuild.sources.base import MetadataFiles
 from imgbuild.sources.git import GitSource
-from imgbuild.sources.metadata import version_after_tag
+from imgbuild.sources.tag_versions import version_after_tag
 from support.sources import access
 
 
