@@ -1,4 +1,4 @@
-"""Finds and hides credentials that were written into a URL or an image's name."""
+"""Finds and hides credentials that were written into a URL, an image's name or a variable."""
 
 import re
 
@@ -11,12 +11,39 @@ _CREDENTIALS = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# Hidden in what is printed, but too often harmless to be refused in a matrix.
+_LIKELY_CREDENTIALS = re.compile(
+    r"""(?<=[?&])(?:[\w-]{0,32}[_-])?(?:(?:api)?key|sig|credential|auth|jwt)=[^\s&'"]+""", re.I
+)
+# Not TOKENIZERS_PARALLELISM, MAX_TOKENS or a model's EOS_TOKEN.
+_SECRET_NAME = re.compile(
+    r"(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!UNK_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE
+)
+_ISSUED_TOKEN = re.compile(r"(hf_|gh[pousr]_|github_pat_|glpat-|sk-)[\w-]{20,}")
+_PLAIN_SETTING = re.compile(r"|[01]|true|false|/[\w.-]+/[\w./-]*\.\w+|/run/secrets/\S+", re.IGNORECASE)
+
+
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
+
+
+def is_secret(variable: str, value: str) -> bool:
+    """A switch, or the path of a file that holds the key, is none."""
+    return bool(_ISSUED_TOKEN.fullmatch(value)) or (is_secret_name(variable) and not _PLAIN_SETTING.fullmatch(value))
+
+
+def without_login(url: str) -> str:
+    return re.sub(r"(?<=://)(?!git@)[^/]*@", "", url, count=1)
 
 
 def holds_credentials(text: str) -> bool:
-    return without_credentials(text) != text
+    return bool(_CREDENTIALS.search(text)) if _may_hold_any(text) else False
 
 
 def without_credentials(text: str) -> str:
-    # Every line of a build's log passes here, and few hold any of these.
-    return _CREDENTIALS.sub("***", text) if "@" in text or "?" in text else text
+    return _LIKELY_CREDENTIALS.sub("***", _CREDENTIALS.sub("***", text)) if _may_hold_any(text) else text
+
+
+def _may_hold_any(text: str) -> bool:
+    """Every line of a build's log passes here, and few hold any of these."""
+    return "@" in text or "?" in text

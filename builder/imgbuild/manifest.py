@@ -22,6 +22,7 @@ class ManifestComponent(_Model):
     key: str | None = None  # set for what imgbuild built
     gpu_code: bool = False  # compiled by imgbuild for the image's archs, so it must hold code for each
     jit: bool = False  # compiles at run time, so the image needs hipcc
+    tree: str | None = None  # the folder that holds its source, which no package's record lists
     imports: tuple[str, ...] = ()
     gpu_imports: tuple[str, ...] = ()
 
@@ -48,9 +49,11 @@ class Manifest(_Model):
     packages: dict[str, str] = {}  # the Python closure: name to version
     keys: dict[str, str] = {}  # by artefact name
     launch_env: dict[str, str | None] = {}  # None unsets
+    launch_secrets: tuple[str, ...] = ()  # variables whose values `run` takes from the host
     probes: dict[str, ManifestProbe] = {}  # by check name
     required_checks: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()  # the audit checks that the stack waives
+    clashes: dict[str, tuple[str, ...]] = {}  # files that several layers ship, each its own way; the last one wins
     apt: dict[str, str] = {}  # recorded, not locked
     locked: bool = True
     lock: dict[str, Any] = {}

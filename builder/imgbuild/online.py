@@ -13,7 +13,8 @@ from imgbuild.lock.requests import inputs_of
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot
 from imgbuild.network.site import Site
-from imgbuild.plan.plan import make_plan, place
+from imgbuild.plan.context import write_context
+from imgbuild.plan.plan import make_plan
 from imgbuild.sources.base import Access, Source
 from imgbuild.sources.clone import git_environment
 from imgbuild.sources.file import FileSource
@@ -61,10 +62,10 @@ def _try_patches(resolution: Resolution, name: str, site: Site) -> Check:
     component = resolution.cell.components[name]
     patch_inputs = {patch.input.split("/")[0] for patch in component.patches if patch.input}
     environment = {**os.environ, **step_environment(site), **git_environment(component.git or "", site)}
+    environment["GIT_LFS_SKIP_SMUDGE"] = "1"
     with tempfile.TemporaryDirectory(prefix="imgbuild-") as scratch:
         own, source = Path(scratch, "components", name), Path(scratch, "components", name, "source")
-        for path, content in make_plan(resolution).artefacts[name].files.items():
-            place(content, Path(scratch, path))
+        write_context(make_plan(resolution).artefacts[name].files, Path(scratch))
         steps: list[tuple[str | Path, ...]] = []
         if Slot(name) in resolution.fetched:
             unpack = () if component.git else ("--unpack",)

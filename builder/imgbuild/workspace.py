@@ -1,7 +1,7 @@
 """One matrix with its lock and this machine's settings. Every command that reads a matrix starts here."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,12 +13,14 @@ from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import section_as_json
 from imgbuild.lock.locker import EVERYTHING, Locker
 from imgbuild.lock.resolution import Resolution
+from imgbuild.lock.shortfalls import shortfalls
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-from imgbuild.network.site import Site, load_site
+from imgbuild.network.site import Site, credential_files, load_site
 from imgbuild.reports.matrix import LockReport, RenderReport
 from imgbuild.sources.base import Access
+from imgbuild.sources.folder.own_files import OwnFiles
 from imgbuild.sources.python import PackagesEntry
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ class Workspace:
     site_flags: Mapping[str, Any]
     open_engine: Callable[[], "Engine"]
     listener: Listener
+    _warned: set[str] = field(default_factory=set)
 
     @cached_property
     def locks(self) -> LockFiles:
@@ -57,6 +60,11 @@ class Workspace:
     @cached_property
     def access(self) -> Access:
         return Access(self.site, self.engine, self.listener.note)
+
+    @cached_property
+    def _own_files(self) -> OwnFiles:
+        settings = filter(None, [self.definitions.file, self.lock_path])
+        return OwnFiles(frozenset(path.resolve() for path in settings), credential_files(self.site))
 
     def read_now(self) -> None:
         """Raises any fault of the settings or the lock at once, so that it is not taken for one cell's failure."""
@@ -79,27 +87,41 @@ class Workspace:
 
     def check(self, cell: Cell, *, waive: tuple[str, ...] = (), online: bool = False) -> list[Check]:
         resolution, of_sources = self.locks.look_up(cell), []
+        self.warn_once(shortfalls(resolution))
         if online:
             from imgbuild.online import check_online
 
             of_sources = check_online(resolution, self.access)
         return [*resolution.check_rules(waive), *of_sources]
 
-    def plan(self, cell: Cell) -> "Plan":
+    def plan(self, cell: Cell, *, quiet: bool = False) -> "Plan":
         """With the pins that are locked now."""
+        plan = self.plan_of(self.locks.look_up(cell))
+        if not quiet:
+            self.warn_once(plan.warnings)
+        return plan
+
+    def plan_of(self, resolution: Resolution) -> "Plan":
         from imgbuild.plan.plan import make_plan
 
-        return make_plan(self.locks.look_up(cell))
+        return make_plan(resolution, self._own_files if resolution.cell.reads_folders else None)
+
+    def warn_once(self, warnings: Iterable[str]) -> None:
+        """However many cells and plans share them."""
+        for text in warnings:
+            if text not in self._warned:
+                self._warned.add(text)
+                self.listener.warn(text)
 
     def render(self, cell: Cell, folder: Path) -> RenderReport:
-        from imgbuild.plan.plan import make_room
+        from imgbuild.plan.context import render_into
 
         plan = self.plan(cell)
         for check in plan.resolution.check_rules():
             if check.status in ("fail", "warn"):
                 self.listener.warn(f"{check.name}: {check.detail}")
-        make_room(folder)
-        plan.write(folder)
+        if aside := render_into(plan.context(self.site_flags.get("max_jobs")), folder):
+            self.listener.warn(f"files of the earlier rendering that may hold your edits are now in {aside}")
         if not plan.locked:
             self.listener.warn(
                 "some pins are not locked, so two builds of this Dockerfile may differ; see `imgbuild lock`"
@@ -107,18 +129,24 @@ class Workspace:
         return RenderReport(dockerfile=str(folder / "Dockerfile"), locked=plan.locked)
 
     def lock(self, cell: Cell, update: Collection[str] = ()) -> Resolution:
-        return Locker(cell, self.locks, self.access, update).lock()
+        with self.locks.transaction():
+            return Locker(cell, self.locks, self.access, update).lock()
 
     def lock_all(self, cells: Sequence[Cell], update: Collection[str], report: LockReport) -> None:
-        """Asks the hosts first whether they answer. The report gets each section as it is locked."""
+        """In one transaction. It asks each cell's hosts first whether they answer."""
         from imgbuild.sources.hosts import unreachable
 
-        known = {name for cell in cells for name in self._updatable(cell)}
-        require_known("pin or package", set(update) - {EVERYTHING}, known, place="--update")
-        for cell in cells:
-            locker = Locker(cell, self.locks, self.access, update)
-            raise_together(unreachable(locker.hosts(), self.access))
-            report.stacks[cell.label] = section_as_json(locker.lock().entries)
+        if named := set(update) - {EVERYTHING}:
+            known = {name for cell in cells for name in self._updatable(cell)}
+            require_known("pin or package", named, known, place="--update")
+        sections = {}
+        with self.locks.transaction():
+            for cell in cells:
+                locker = Locker(cell, self.locks, self.access, update)
+                raise_together(unreachable(locker.hosts(), self.access))
+                self.warn_once(shortfalls(resolution := locker.lock()))
+                sections[cell.label] = resolution.section
+        report.stacks = {label: section_as_json(section) for label, section in sections.items()}
 
     def _updatable(self, cell: Cell) -> Iterator[str]:
         yield from cell.pins

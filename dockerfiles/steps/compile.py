@@ -31,11 +31,10 @@ def hip_clang_folder() -> Path | None:
     return Path(found[1]) if found else None
 
 
-def compiler_identity(clang_folder: Path | None) -> str:
-    """ccache's own test is size and date, which differ between builders and overlook the device libraries."""
-    identity = hashlib.sha256(output_of("c++", "--version").encode())
+def device_libraries(clang_folder: Path | None) -> str:
+    """A digest of the bitcode that clang links into every kernel, which ccache cannot see."""
+    identity = hashlib.sha256()
     if clang_folder:
-        identity.update(output_of(clang_folder / "clang++", "--version").encode())
         command = output_of("hipcc", "-###", "-x", "hip", "--offload-arch=gfx942", "-c", "/dev/null")
         for library in sorted(set(re.findall(r'/[^"\s]+\.bc', command))):
             identity.update(Path(library).read_bytes() if Path(library).is_file() else b"")
@@ -62,12 +61,14 @@ def ccache_environment(archs: list[str]) -> dict[str, str]:
         "CMAKE_HIP_COMPILER_LAUNCHER": f"{SHIMS}/bin/ccache",
         "CCACHE_DIR": str(CCACHE),
         "CCACHE_MAXSIZE": "50G",
-        "CCACHE_COMPILERCHECK": f"string:{compiler_identity(clang_folder)}",
+        "IMGBUILD_DEVICE_LIBRARIES": device_libraries(clang_folder),
+        "IMGBUILD_COMPILERS": str(SHIMS / "identities"),
         "CCACHE_STATSLOG": "/tmp/ccache-stats.log",
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",  # every source was fetched just now
         "CCACHE_NOHASHDIR": "1",
     }
     (SHIMS / "bin").mkdir(parents=True)
+    (SHIMS / "identities").mkdir()
     shutil.copyfile(Path(__file__).with_name("launcher.sh"), SHIMS / "bin/ccache")
     (SHIMS / "bin/ccache").chmod(0o755)
     for name in HOST_COMPILERS:

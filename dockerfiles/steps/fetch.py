@@ -20,6 +20,8 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 from common import mirrored, output_of, run
+from exclude import exclude
+from large_files import fetch_large_files
 
 ATTEMPTS = 4
 TRANSIENT = {408, 429, 500, 502, 503, 504}
@@ -148,7 +150,8 @@ def main() -> None:
     parser.add_argument("source")
     parser.add_argument("ref", nargs="?")
     parser.add_argument("--to", type=Path, required=True)
-    parser.add_argument("--submodule", action="append", default=[])
+    for repeated in ("--submodule", "--exclude"):
+        parser.add_argument(repeated, action="append", default=[])
     for option in ("--sha256", "--filename", "--index", "--specifier"):
         parser.add_argument(option)
     for flag in ("--all-submodules", "--sdist", "--unpack"):
@@ -156,6 +159,10 @@ def main() -> None:
     args = parser.parse_args()
     args.to.mkdir(parents=True, exist_ok=True)
     (fetch_git if args.kind == "git" else fetch_file)(args)
+    if args.exclude:
+        exclude(args.to, args.exclude)
+    if args.kind == "git":
+        fetch_large_files(args.to)
 
 
 if __name__ == "__main__":

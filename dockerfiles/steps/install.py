@@ -55,6 +55,7 @@ def resolve_and_install(folder: Path, stage: Path | None) -> None:
             print(*wheel_headers(wheel, "Requires-Dist"), sep="\n", file=needed, flush=True)
         print((folder / "unlocked-excludes.txt").read_text(), *private, sep="\n", file=ignored, flush=True)
         limits = ["--excludes", ignored.name, "--overrides", str(folder / "unlocked-overrides.txt")]
+        limits += ["--constraints", str(folder / "unlocked-constraints.txt")]
         uv_install(*dated, *limits, "-r", folder / "requirements.txt", "-r", needed.name, stage=stage)
     uv_install(*dated, "--no-deps", "-r", no_deps, stage=stage)
 
@@ -92,9 +93,10 @@ def main() -> None:
         install_requirements(args.requirements, args.stage)
     else:
         wheels = sorted(args.artefact.glob("wheels/*.whl"))
-        uv_install("--no-deps", "--no-index", "--no-cache", *wheels, stage=args.stage, env={"UV_LINK_MODE": "hardlink"})
+        offline = ("--no-deps", "--no-index", "--no-cache", *(() if args.stage else ["--reinstall"]))
+        uv_install(*offline, *wheels, stage=args.stage, env={"UV_LINK_MODE": "hardlink"})
         if (tree := args.artefact / "tree").is_dir():
-            shutil.copytree(tree, args.stage, symlinks=True, dirs_exist_ok=True)
+            shutil.copytree(tree, args.stage or "/", symlinks=True, dirs_exist_ok=True)
     if args.stage:
         args.stage.mkdir(exist_ok=True)
         finish_layer(args.stage)

@@ -25,6 +25,27 @@ if [ -n "$IMGBUILD_CCACHE_DROPS_XARCH" ]; then
   done
 fi
 
+# The files that make up a compiler: its driver, the programs that gcc calls, and the libraries that hold clang.
+parts_of() {
+  echo "$1"
+  for part in cc1 cc1plus as; do command -v "$("$1" -print-prog-name=$part)"; done
+  ldd "$1" | awk '/clang|LLVM/ { print $3 }'
+}
+
+# ccache would tell compilers apart by size and date, which differ between builders. Each is hashed once instead.
+if [ "$IMGBUILD_CCACHE" != env ] && compiler=$(command -v -- "$1"); then
+  identity=$IMGBUILD_COMPILERS/$(stat -Lc %d-%i-%s-%.Z "$compiler")
+  if [ ! -s "$identity" ]; then
+    {
+      "$compiler" --version
+      parts_of "$compiler" | while read -r part; do sha256sum <"$part"; done
+    } </dev/null 2>/dev/null | sha256sum >"$identity.$$"
+    mv "$identity.$$" "$identity"
+  fi
+  read -r digest _ <"$identity"
+  export CCACHE_COMPILERCHECK="string:$digest-$IMGBUILD_DEVICE_LIBRARIES"
+fi
+
 # Depend mode trusts -MD, which omits the headers that only the device side includes.
 unset CCACHE_DEPEND
 CCACHE_NODEPEND=1 exec "$IMGBUILD_CCACHE" "$@"

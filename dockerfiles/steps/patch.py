@@ -10,13 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import log
-from fetch import fetch_commit
+from common import output_of
+from fetch import fetch_commit, git_with_retries
+from large_files import fetch_large_files
+
+AUTHOR = ("-c", "user.name=imgbuild", "-c", "user.email=imgbuild@localhost")
 
 
 def git(source: Path, *args: str | Path) -> str | None:
     """What went wrong, if anything."""
-    done = subprocess.run(["git", *args], cwd=source, capture_output=True, text=True)
-    return (done.stderr + done.stdout).strip() if done.returncode else None
+    done = subprocess.run(["git", *args], cwd=source, capture_output=True, text=True, errors="replace")
+    return ((done.stderr + done.stdout).strip() or f"git {args[0]} failed") if done.returncode else None
 
 
 def edit(path: Path, find: str, replace: str, count: int) -> str | None:
@@ -29,6 +33,26 @@ def edit(path: Path, find: str, replace: str, count: int) -> str | None:
     return None
 
 
+def cherry_pick(source: Path, ref: str, start: str | None) -> str | None:
+    """With a `start`, all the changes from there to the commit, as if they were one."""
+    commit = fetch_commit(ref, source, depth=2)
+    if start:
+        fetch_commit(start, source)
+    elif ref.startswith("pr/"):  # it is not locked
+        whole = ["--unshallow"] if (source / ".git/shallow").exists() else []
+        git_with_retries("fetch", "--quiet", "--filter=blob:none", *whole, "origin", "HEAD", cwd=source)
+        if not git(source, "merge-base", "--is-ancestor", commit, "FETCH_HEAD"):
+            return "it has been merged, so only `imgbuild lock` can find where it starts"
+        start = output_of("git", "merge-base", commit, "FETCH_HEAD", "HEAD", cwd=source).strip()
+    if start:
+        squash = ["git", *AUTHOR, "commit-tree", f"{commit}^{{tree}}", "-p", start, "-m", ref]
+        commit = subprocess.run(squash, cwd=source, stdout=subprocess.PIPE, text=True).stdout.strip()
+    problem = git(source, "add", "--update") or git(source, "cherry-pick", "--no-commit", commit)
+    if not problem:
+        fetch_large_files(source)
+    return problem
+
+
 def apply(patch: dict[str, Any], series: Path, source: Path, inputs: Path) -> tuple[str, str | None]:
     """The patch's name, and what went wrong."""
     if "edit" in patch:
@@ -36,8 +60,7 @@ def apply(patch: dict[str, Any], series: Path, source: Path, inputs: Path) -> tu
             source / patch["edit"], patch["find"], patch.get("replace", ""), patch.get("count", 1)
         )
     if "cherry_pick" in patch:
-        commit = fetch_commit(patch["cherry_pick"], source, depth=2)
-        return commit, git(source, "add", "--update") or git(source, "cherry-pick", "--no-commit", commit)
+        return patch["cherry_pick"], cherry_pick(source, patch["cherry_pick"], patch.get("start"))
     if "input" in patch:
         return patch["input"], git(source, "apply", inputs / patch["input"])
     return patch["name"], git(source, "apply", series.parent / patch["file"])

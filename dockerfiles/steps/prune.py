@@ -11,10 +11,17 @@ import log
 ALWAYS_KEPT = re.compile(r"generic|(^|/)(llvm|include)/|\.model$")
 
 
+def serves(named: str, arch: str) -> bool:
+    """MIOpen appends the number of compute units, as in gfx942130, and an x stands for any digit, as in gfx120x."""
+    number = arch.removeprefix("gfx")
+    return named.startswith(number) or bool(re.fullmatch(named.lower().replace("x", "."), number))
+
+
 def is_for_other_arch(name: str, archs: list[str]) -> bool:
-    # By prefix, because MIOpen appends the number of compute units: gfx942130.
-    named = re.findall(r"gfx\d[0-9a-f]{2,}", name)
-    return bool(named) and not any(found.startswith(tuple(archs)) for found in named) and not ALWAYS_KEPT.search(name)
+    named = re.findall(r"gfx(\d(?:[0-9a-f]{2,}(?:x+(?![a-z]))?|\dx+(?![a-z])))", name, re.IGNORECASE)
+    return (
+        bool(named) and not any(serves(one, arch) for one in named for arch in archs) and not ALWAYS_KEPT.search(name)
+    )
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """Checks each built wheel against the lock, and writes the image's manifest."""
 
+import filecmp
 import importlib.metadata
 import json
+import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -58,6 +61,27 @@ def unmet_requirements(
                 )
 
 
+def clashes(packages: Path, layers: list[Path]) -> dict[str, list[str]]:
+    """The files that a component ships, and that another layer ships with other content. The last owner's is seen."""
+    shipped = defaultdict(list)
+    for layer in layers:
+        for folder, _, files in os.walk(layer):
+            for name in files if Path(folder).name != "__pycache__" else ():
+                shipped[Path(folder, name).relative_to(layer)].append(layer)
+    found = {}
+    for path, owners in shipped.items():
+        first, *others = [*([packages] if (packages / path).is_file() else []), *owners]
+        if not all(is_same(first / path, other / path) for other in others):
+            found[f"/{path}"] = ["a Python package" if owner == packages else owner.name for owner in (first, *others)]
+    return found
+
+
+def is_same(one: Path, other: Path) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    return filecmp.cmp(one, other, shallow=False)
+
+
 def followed(pinned: str, packaged: str) -> str:
     """The apt package's version, to as many places as the pin has, if that is newer. Otherwise the pin."""
     wanted = Version(pinned).release
@@ -84,6 +108,7 @@ def main() -> None:
     if problems:
         log.fail("\n".join(f"error: {problem}" for problem in problems))
 
+    manifest["clashes"] = clashes(Path("/packages"), sorted(Path("/layers").glob("*")))
     listing = output_of("dpkg-query", "--admindir=/dpkg", "--show", "--showformat=${Package} ${Version}\n")
     manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())
     follow_apt(manifest, json.loads(Path("/record/follows-apt.json").read_text()))

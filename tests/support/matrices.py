@@ -15,13 +15,14 @@ from imgbuild.cli import main, output
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import AnyEntry
-from imgbuild.lock.resolution import Resolution, name_of
+from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix import definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.plan.plan import make_plan
 from imgbuild.sources.git import GitSource
 from imgbuild.sources.image import ImageSource
 from imgbuild.sources.python import PythonPackages
+from imgbuild.sources.requirements import name_of
 from support.cli import REPOSITORY, Run
 
 EVERY_FIELD = REPOSITORY / "tests/unit/matrix/every-field/matrix.yaml"
@@ -109,7 +110,8 @@ def plan_of(tree, *, locked=False):
 def lock_with_stand_ins(matrix):
     found = definitions.Definitions(matrix)
     locks = LockFiles(found.lock_path)
-    locks.record(locks.look_up(select(found, Choice("mine")), stand_in_entry))
+    with locks.transaction():
+        locks.record(locks.look_up(select(found, Choice("mine")), stand_in_entry))
     return found.lock_path
 
 
@@ -119,7 +121,7 @@ def stand_in_entry(_slot, request, _found):
     def sha(*parts):
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
-    metadata = {"version": "1.0", "build_requires": ["stand-in>=1"]}
+    metadata = {"version": "1.0", "build_requires": ["stand-in>=1"], "extras": {}}
     match request:
         case GitSource(pin=pin, submodules=submodules):
             below = {path: {"repository": request.repository, "commit": sha(path)[:40]} for path in submodules or ()}
@@ -128,7 +130,9 @@ def stand_in_entry(_slot, request, _found):
         case ImageSource(reference=reference):
             entry = {"kind": "image", "pin": reference, "digest": f"sha256:{sha(reference)}"}
         case PythonPackages(requirements=requirements):
-            packages = {name_of(text): {"version": "1.0", "sha256": [sha(text)]} for text in requirements}
+            packages = {
+                name_of(text): {"version": "1.0", "sha256": [sha(request.digest, text)]} for text in requirements
+            }
             entry = {"kind": "python", "packages": packages}
         case _:
             entry = {"kind": "file", "filename": "stand-in.whl", "sha256": sha(request), "metadata": metadata}

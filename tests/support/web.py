@@ -1,6 +1,7 @@
 """A web server on loopback for files, git repositories and a package index, which can misbehave on request."""
 
 import base64
+import json
 import os
 import re
 import ssl
@@ -68,6 +69,8 @@ class _Handler(SimpleHTTPRequestHandler):
             return
         if self.path in self.server.redirects:
             self._answer(302, {"Location": self.server.redirects[self.path]})
+        elif self.path.endswith("/info/lfs/objects/batch"):
+            self._large_files()
         else:
             self._git() if ".git/" in self.path else super().do_GET()
 
@@ -101,6 +104,14 @@ class _Handler(SimpleHTTPRequestHandler):
         for name, value in ({"Content-Length": "0"} | headers).items():
             self.send_header(name, value)
         self.end_headers()
+
+    def _large_files(self):
+        """Stands in for a Git LFS server's batch API. Each object lies in lfs/SHA256."""
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["objects"]
+        objects = [one | {"actions": {"download": {"href": f"{self.server.url}/lfs/{one['oid']}"}}} for one in asked]
+        content = json.dumps({"transfer": "basic", "objects": objects}).encode()
+        self._answer(200, {"Content-Type": "application/vnd.git-lfs+json", "Content-Length": len(content)})
+        self.wfile.write(content)
 
     def _git(self):
         url = urlsplit(self.path)

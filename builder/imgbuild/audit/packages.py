@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from imgbuild.audit import tree
 from imgbuild.audit.scan.snapshot import Snapshot
+from imgbuild.manifest import Manifest
 
 DEB = "deb:"
 
@@ -24,10 +25,10 @@ class Distribution:
     record: str  # its .dist-info or .egg-info
 
 
-def find_owners(snapshot: Snapshot) -> dict[str, str]:
+def find_owners(snapshot: Snapshot, manifest: Manifest | None = None) -> dict[str, str]:
     """The package of each file: a Python distribution's name, or `deb:NAME`."""
     resolve_folder = cache(partial(tree.resolve, snapshot))
-    owners = {}
+    owners = dict(_in_trees(snapshot, manifest)) if manifest else {}
     # Python's records come last and win, being the more exact.
     for record in sorted(snapshot.texts, key=lambda path: path.endswith("/RECORD")):
         for package, path in _listed(record, snapshot.texts[record]):
@@ -36,6 +37,14 @@ def find_owners(snapshot: Snapshot) -> dict[str, str]:
                 path = posixpath.join(resolve_folder(folder), name)
             owners[path] = package
     return owners
+
+
+def _in_trees(snapshot: Snapshot, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    """No record lists a tree's files. One tree may lie in another, so the innermost comes last."""
+    trees = {part.tree: part.distribution or name for name, part in manifest.components.items() if part.tree}
+    for place, package in sorted(trees.items()):
+        folder = f"{tree.resolve(snapshot, place)}/"
+        yield from ((path, canonicalize_name(package)) for path in snapshot.entries if path.startswith(folder))
 
 
 def _listed(record: str, text: str) -> Iterator[tuple[str, str]]:

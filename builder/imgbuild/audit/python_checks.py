@@ -1,18 +1,19 @@
 """Are the image's Python packages the right ones?"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 
 from imgbuild.audit import tree
-from imgbuild.audit.findings import Finding, Severity, counted, verdict
+from imgbuild.audit.findings import Finding, Severity, counted, some, verdict
 from imgbuild.audit.packages import DEB
 from imgbuild.audit.policy import matches, policy
 from imgbuild.audit.survey import Survey
 from imgbuild.checks import Check
+from imgbuild.versions import is_version
 
 # Importing it loads ROCm's library and binds its functions, none of which needs a GPU.
 _AMDSMI = """import amdsmi
@@ -47,7 +48,7 @@ def check_cuda_wheels(survey: Survey) -> Check:
 
 
 def check_duplicates(survey: Survey) -> Check:
-    findings = list(_rivals(survey))
+    findings = [*_rivals(survey), *_clashes(survey)]
     for name, copies in survey.distributions.items():
         if len(copies) > 1:
             # pip cannot remove the OS's copy of a package, so many sound images just install another in front.
@@ -60,6 +61,14 @@ def check_duplicates(survey: Survey) -> Check:
             inherited = len(copies) <= len(survey.base.versions_of(name))
             findings.append(Finding(severity, f"{name} is present more than once: {places}", inherited))
     return verdict("duplicates", findings, "each Python package is present once")
+
+
+def _clashes(survey: Survey) -> Iterator[Finding]:
+    by_owners = defaultdict(list)
+    for path, owners in survey.manifest.clashes.items() if survey.manifest else ():
+        by_owners[owners].append(path)
+    for owners, paths in by_owners.items():
+        yield Finding("warn", f"{' and '.join(owners)} each ship {some(paths)}, and the image has {owners[-1]}'s")
 
 
 def _rivals(survey: Survey) -> Iterator[Finding]:
@@ -88,24 +97,14 @@ def check_versions(survey: Survey) -> Check:
     for name, version, prefix in stated:
         if not (found := survey.installed(name)):
             findings.append(Finding("fail", f"{name} is in the manifest but not installed"))
-        elif version and not _is_version(found.version, version, prefix=prefix):
+        elif version and not is_version(found.version, version, prefix=prefix):
             findings.append(Finding("fail", f"{name} is {found.version}, but the manifest says {version}"))
     python = survey.python.version if survey.python else "missing"
     for name, actual, version in (("Python", python, manifest.python), ("ROCm", survey.installed_rocm, manifest.rocm)):
-        if actual and not _is_version(actual, version, prefix=True):
+        if actual and not is_version(actual, version, prefix=True):
             findings.append(Finding("fail", f"{name} is {actual}, but the manifest says {version}"))
     count = len({canonicalize_name(name) for name, _, _ in stated})
     return verdict("manifest-versions", findings, f"Python and {counted(count, 'package')} equal the manifest")
-
-
-def _is_version(actual: str, stated: str, *, prefix: bool) -> bool:
-    try:
-        found, wanted = Version(actual), Version(stated)
-    except InvalidVersion:
-        return actual == stated
-    if wanted in (found, Version(found.public)):
-        return True
-    return prefix and str(wanted) == wanted.base_version and found.release[: len(wanted.release)] == wanted.release
 
 
 def check_amdsmi(survey: Survey) -> Check:

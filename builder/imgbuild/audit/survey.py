@@ -96,7 +96,8 @@ def surveyed(engine: Engine, image: ImageInfo, *, name: str) -> Iterator[Survey]
         manifest = None if text is None else parse_manifest(text, image=name)
         python_path = python.path if python else _site_folders(snapshot)
         distributions = find_distributions(snapshot, python_path)
-        yield Survey(snapshot, image.variables, manifest, python, python_path, find_owners(snapshot), distributions)
+        owners = find_owners(snapshot, manifest)
+        yield Survey(snapshot, image.variables, manifest, python, python_path, owners, distributions)
 
 
 def _start_python(stack: ExitStack, engine: Engine, image_id: str) -> Python | None:
@@ -105,9 +106,9 @@ def _start_python(stack: ExitStack, engine: Engine, image_id: str) -> Python | N
     except HostError:  # The image has no shell to start. If the engine is at fault instead, the export will fail too.
         return None
     described = Python(container, "python3").run(_DESCRIBE)
-    if described.exit_code or not described.stdout:
+    if not (answer := described.answer):
         return None
-    executable, version, path = json.loads(described.stdout.splitlines()[-1])
+    executable, version, path = answer
     return Python(container, executable, version, tuple(filter(posixpath.isabs, path)))
 
 
@@ -115,7 +116,7 @@ def _scan_inside(python: Python) -> Snapshot | None:
     """None if that Python is too old, or lacks a way to read zstd."""
     sources = Path(scan.__file__).parent.glob("*.py")
     python.container.copy_in({f"{_SCANNER_HOME}/scan/{source.name}": source for source in sources})
-    scanned = python.container.execute([python.executable, "-ESB", "-m", "scan"], workdir=_SCANNER_HOME)
+    scanned = python.container.execute([python.executable, "-ESB", "-m", "scan"], workdir=_SCANNER_HOME, whole=True)
     if scanned.exit_code:
         return None
     tables = json.loads(scanned.stdout)

@@ -1,6 +1,7 @@
 """Short-lived containers for looking inside an image."""
 
 import io
+import json
 import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,8 @@ from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
 CONTAINER_LABEL = "imgbuild.container"
+
+_KEPT_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class Completed:
     stdout: str
     stderr: str
 
+    @property
+    def answer(self) -> Any:
+        """The JSON object or list that it printed last, or None if it failed. An image's Python may print around it."""
+        for line in () if self.exit_code else reversed(self.stdout.splitlines()):
+            with suppress(ValueError, RecursionError):
+                if line.startswith(("{", "[")):
+                    return json.loads(line)
+        return None
+
 
 class Container:
     def __init__(self, connection: Connection, container_id: str) -> None:
@@ -41,13 +53,24 @@ class Container:
         self.id = container_id
 
     def execute(
-        self, command: Sequence[str], *, variables: Mapping[str, str] | None = None, workdir: str | None = None
+        self,
+        command: Sequence[str],
+        *,
+        variables: Mapping[str, str] | None = None,
+        workdir: str | None = None,
+        whole: bool = False,
     ) -> Completed:
+        """Keeps only the end of a long output, unless it is wanted `whole`."""
+        streams = bytearray(), bytearray()
         with self._connection.calling(f"run {command[0]} in a container") as client:
             process = client.api.exec_create(self.id, list(command), environment=dict(variables or {}), workdir=workdir)
-            streams = client.api.exec_start(process["Id"], demux=True)
+            with closing(client.api.exec_start(process["Id"], stream=True, demux=True)) as frames:
+                for frame in frames:
+                    for stream, chunk in zip(streams, frame, strict=True):
+                        stream.extend(chunk or b"")
+                        del stream[: 0 if whole else -_KEPT_BYTES]
             exit_code = client.api.exec_inspect(process["Id"])["ExitCode"]
-        stdout, stderr = ((stream or b"").decode(errors="replace") for stream in streams)
+        stdout, stderr = (stream.decode(errors="replace") for stream in streams)
         return Completed(exit_code, stdout, stderr)
 
     def copy_in(self, sources: Mapping[str, Path]) -> None:

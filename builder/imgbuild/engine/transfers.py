@@ -13,6 +13,7 @@ from imgbuild.references import registry_of, split_tag, version_of
 _MISSING = re.compile(r"manifest unknown|name unknown|not found", re.I)
 _REFUSED = re.compile(r"unauthorized|denied|forbidden|no basic auth|authoriz|not allowed|\b40[135] ", re.I)
 _BUSY = re.compile(r"toomanyrequests|\b(429|50[234]) [A-Z]")
+_PUSHED = re.compile(r": digest: (sha256:\w+)")
 _PERMANENT = re.compile(r"no such host|no space left|certificate|connection refused", re.I)
 
 
@@ -59,15 +60,25 @@ class Transfers:
         retried(partial(self._transfer, "pull", reference, on_progress))
 
     def push(self, reference: str, on_progress: OnProgress | None = None) -> None:
-        retried(partial(self._transfer, "push", reference, on_progress))
+        """The tag is read back, because a gateway may answer for a write that never arrived."""
 
-    def _transfer(self, verb: str, reference: str, on_progress: OnProgress | None) -> None:
-        failure = None
+        def push_once() -> None:
+            sent = self._transfer("push", reference, on_progress)
+            if (found := self.digest_of(reference)) is None or sent not in (None, found):
+                raise RegistryError("push", reference, "the registry took it, but does not serve what was sent")
+
+        retried(push_once)
+
+    def _transfer(self, verb: str, reference: str, on_progress: OnProgress | None) -> str | None:
+        """Returns the digest that a push has reported."""
+        failure = digest = None
         try:
             with self._connection.calling(f"{verb} {reference}") as client:
                 start = client.api.pull if verb == "pull" else client.api.push
                 for event in start(split_tag(reference)[0], version_of(reference), stream=True, decode=True):
                     failure = event.get("error") or failure
+                    if pushed := _PUSHED.search(event.get("status", "")):
+                        digest = pushed[1]
                     if on_progress and event.get("id"):
                         sizes = event.get("progressDetail") or {}
                         done, total = sizes.get("current", 0), sizes.get("total", 0)
@@ -76,3 +87,4 @@ class Transfers:
             failure = error.answer
         if failure:
             raise RegistryError(verb, reference, failure)
+        return digest

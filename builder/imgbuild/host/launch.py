@@ -1,12 +1,13 @@
 """What a container needs in order to use this host's GPUs, apart from how any one runtime spells it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from imgbuild.credentials import is_secret, is_secret_name
 from imgbuild.engine.containers import ContainerOptions
 from imgbuild.errors import HostError
 from imgbuild.host.gpus import KFD, Gpu, find_gpus, mask_warnings, select_gpus
@@ -23,7 +24,6 @@ _FORWARDED = (
     *("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
     *("WANDB_API_KEY", "WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_PROJECT"),
 )
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def plan_launch(
     image: str,
     environ: Mapping[str, str],
     launch_env: Mapping[str, str | None] = _NOTHING,
+    launch_secrets: Collection[str] = (),
     root: Path = Path("/"),
     gpus: str | None = None,
     most_gpus: int | None = None,
@@ -93,7 +94,9 @@ def plan_launch(
 
     cache = jit_cache(image_id or image, (gpu.arch for gpu in selected))
     mounts = [] if isolated else [*standard_mounts(environ, jit_cache=cache), *volumes]
-    forwarded = {} if isolated else {name: environ[name] for name in _FORWARDED if environ.get(name)}
+    forwarded = (
+        {} if isolated else {name: environ[name] for name in (*_FORWARDED, *launch_secrets) if environ.get(name)}
+    )
 
     variables: dict[str, str | None] = {name: value for mount in mounts for name, value in mount.env.items()}
     variables |= {name: value for name, value in launch_env.items() if name != ARCH_OVERRIDE or value is None}
@@ -108,7 +111,11 @@ def plan_launch(
     variables |= {**forwarded, **user_env}
 
     values = {name: value for name, value in variables.items() if value is not None}
-    hidden = {name for name in values if name in forwarded or (name in user_env and _SECRET_NAME.search(name))}
+    hidden = {name for name in values if name in forwarded or (name in user_env and is_secret_name(name))}
+    hidden |= {name for name, value in launch_env.items() if name in values and value and is_secret(name, value)}
+    unset = [
+        f"{name} is not set on this host, so the container lacks it" for name in launch_secrets if name not in values
+    ]
     return Launch(
         image=image,
         gpus=tuple(selected),
@@ -124,7 +131,7 @@ def plan_launch(
         env={name: value for name, value in values.items() if name not in hidden},
         hidden_env={name: value for name, value in values.items() if name in hidden},
         unset_env=tuple(name for name in variables if name not in values),
-        warnings=(*mask_warnings(found, environ, gpus), *_override_warnings(environ, launch_env)),
+        warnings=(*mask_warnings(found, environ, gpus), *_override_warnings(environ, launch_env), *unset),
     )
 
 

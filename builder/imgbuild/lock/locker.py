@@ -21,21 +21,20 @@ class Locker:
     update: Collection[str] = ()  # pins, packages, or EVERYTHING
 
     def lock(self) -> Resolution:
-        """Writes the lock, even after a failure, so that large downloads are not repeated."""
-        progress = Resolution(self.cell)
+        """Within a transaction of the locks."""
+        progress, resolved = Resolution(self.cell), []
 
         def settle(slot: Slot, request: Request, found: LockEntry | None) -> LockEntry:
             if found is None or not self._serves(slot, request, found):
                 self.access.note(f"locking {slot}")
                 found = self._resolve(slot, request, progress)
+                resolved.append(slot)
             progress.entries[slot] = found
             return found
 
-        try:
-            return self.locks.look_up(self.cell, settle)
-        finally:
-            if progress.entries:
-                self.locks.record(progress)
+        resolution = self.locks.look_up(self.cell, settle)
+        self.locks.record(resolution, resolved)
+        return resolution
 
     def hosts(self) -> set[Host]:
         """The hosts of the requests that are known to need resolving."""
@@ -71,7 +70,11 @@ class Locker:
             locked = None if EVERYTHING in self.update else self.locks.packages_to_keep(progress, slot)
             keep = locked and locked.without(self._updated_packages())
             return request.resolve(self.access, place=f"{self.cell.name}: {slot}", keep=keep)
-        earlier = self.locks.earlier(self.cell, slot)
+        if (known := self.locks.downloaded(request)) and not self._is_updated(slot, request, known):
+            return known
+        earlier = progress.entries.get(slot) or self.locks.earlier(self.cell, progress.stored_slot(slot))
         stays = earlier and not self._is_updated(slot, request, earlier)
         place = self.cell.places.get(slot.pin, f"stack {self.cell.name}")
-        return request.resolve(self.access, place=place, keep=earlier if stays else None)
+        entry = request.resolve(self.access, place=place, keep=earlier if stays else None)
+        self.locks.note_download(slot, entry)
+        return entry

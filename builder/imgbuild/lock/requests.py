@@ -1,5 +1,6 @@
 """The sources that a cell needs pinned, each in its slot."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -53,7 +54,10 @@ def fetched_sources(cell: Cell) -> dict[Slot, FetchedSource]:
         sources |= {download.slot: download.source for download in inputs_of(cell, name)}
         for patch in component.patches:
             if patch.cherry_pick and component.git:
-                pick = GitSource(repository=component.git, pin=patch.cherry_pick, submodules=())
+                # The first release locked only a pull request's last commit.
+                is_whole = re.fullmatch(r"pr/\d+", patch.cherry_pick) and not cell.has_earlier_recipes
+                onto = cell.pins[name] if is_whole else None
+                pick = GitSource(repository=component.git, pin=patch.cherry_pick, submodules=(), onto=onto)
                 sources[cherry_pick_slot(name, patch.cherry_pick)] = pick
     return sources
 

@@ -1,34 +1,30 @@
 """What is known of a cell's sources, and the sets of Python packages that follow from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from imgbuild.checks import Check
 from imgbuild.lock.format import Section
+from imgbuild.lock.needs import Needs
 from imgbuild.lock.requests import base_source, fetched_sources, in_cell, metadata_files_of
 from imgbuild.lock.slots import BASE_SLOT, IMAGE_SLOT, TOOLS_SLOT, Slot, held_slot
 from imgbuild.matrix.cell import Cell
-from imgbuild.matrix.component import Component
 from imgbuild.matrix.selection import specifier
 from imgbuild.sources.base import Fetch, FetchedSource, Metadata, Source
 from imgbuild.sources.file import FileEntry
-from imgbuild.sources.folder import FolderSource
+from imgbuild.sources.folder.source import FolderSource
 from imgbuild.sources.git import GitEntry
 from imgbuild.sources.image import ImageEntry
 from imgbuild.sources.index import IndexSource
 from imgbuild.sources.python import PackagesEntry, PythonPackages
+from imgbuild.sources.requirements import name_of
 from imgbuild.sources.tag_versions import is_counted_from_tag
 
 # setuptools and wheel are there for the Python packages that publish no wheel.
 _BUILD_TOOLS = ("packaging", "setuptools", "uv>=0.9.8", "wheel")
-
-
-def name_of(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
 
 
 @dataclass
@@ -44,9 +40,23 @@ class Resolution:
     def sources(self) -> dict[Slot, Source]:
         return {self.base_slot: base_source(self.cell), **self.fetched}
 
+    @cached_property
+    def needs(self) -> Needs:
+        """Only for use once the sources have their entries."""
+        return Needs(self.cell, self.metadata)
+
     @property
     def missing(self) -> list[Slot]:
         return [slot for slot in (*self.sources, *self.package_slots()) if slot not in self.entries]
+
+    @property
+    def section(self) -> Section:
+        """The entries as a lock stores them."""
+        return {self.stored_slot(slot): entry for slot, entry in self.entries.items()}
+
+    def stored_slot(self, slot: Slot) -> Slot:
+        """With the cell's archs, if another arch would ask for something else in this slot."""
+        return slot.for_archs(*self.cell.archs) if slot.pin in self.cell.sourced_by_arch and not slot.archs else slot
 
     @property
     def base(self) -> ImageEntry | None:
@@ -76,12 +86,20 @@ class Resolution:
         return entry if isinstance(entry, PackagesEntry) else None
 
     def package_slots(self) -> dict[Slot, list[Slot]]:
-        """The slots that hold Python packages, each with the sources that must be locked before it."""
-        shared = [self.base_slot, *map(held_slot, self.cell.held)]
-        compiled = [name for name, component in self.cell.built.items() if not component.wheel]
-        needs = {self.build_slot(name): [*shared, Slot(name)] for name in compiled}
-        needs |= {TOOLS_SLOT: [], self.image_slot: [*shared, *map(Slot, self.cell.built)]}
-        return {slot: [source for source in sources if source in self.sources] for slot, sources in needs.items()}
+        """The slots that hold Python packages, each with the slots that must be locked before it."""
+
+        def of(components: Iterable[str]) -> list[Slot]:
+            slots = [self.base_slot, *map(held_slot, self.cell.held), *map(Slot, components)]
+            return [slot for slot in slots if slot in self.sources]
+
+        first, last = {}, {}
+        for name, component in self.cell.built.items():
+            sources = of([name, *self.needs.to_build(name)])
+            if self.needs.from_the_index_to_build(name):  # it gets the versions that the image gets
+                last[self.build_slot(name)] = [*sources, self.image_slot]
+            elif not component.wheel:
+                first[self.build_slot(name)] = sources
+        return {**first, TOOLS_SLOT: [], self.image_slot: of(self.cell.built), **last}
 
     def packages_request(self, slot: Slot) -> PythonPackages:
         if slot == TOOLS_SLOT:
@@ -92,11 +110,11 @@ class Resolution:
         """What the lock or the source folder says of a component, joined with what the matrix declares."""
         cell, component = self.cell, self.cell.everything[name]
         entry = self.entries.get(held_slot(name) if name in cell.held else Slot(name))
-        found = Metadata()
+        found = Metadata(extras={})
         if isinstance(entry, GitEntry | FileEntry) and entry.metadata:
             found = entry.metadata
-        elif component.path and name in cell.built:
-            found = FolderSource(component.path).metadata(metadata_files_of(component))
+        elif name in self._of_folders:
+            found = self._of_folders[name]
         version = found.version
         if name in cell.held:
             version = version or self.in_base.get(cell.distribution(name))
@@ -105,7 +123,10 @@ class Resolution:
         if not version and not component.git:
             version = _as_version(cell.pins[name])
         requires = {*component.requires, *(() if component.no_deps else found.requires)}
-        return Metadata(version=version, requires=tuple(sorted(requires)), build_requires=found.build_requires)
+        constraints = () if component.no_deps or cell.has_earlier_recipes else found.constraints
+        return found.model_copy(
+            update={"version": version, "requires": tuple(sorted(requires)), "constraints": constraints}
+        )
 
     def index_source(self, name: str) -> IndexSource:
         """A component that is installed from the index, as a source that `check --online` can probe."""
@@ -132,11 +153,19 @@ class Resolution:
 
         return check_rules(self.cell, versions=self.versions(), waive=waive)
 
-    def _provided(self, components: dict[str, Component]) -> dict[str, Metadata]:
-        return {
-            self.cell.distribution(name): self.metadata(name).model_copy(update={"build_requires": ()})
-            for name in components
-        }
+    @cached_property
+    def _of_folders(self) -> dict[str, Metadata]:
+        built = self.cell.built.items()
+        return {name: FolderSource(one.path).metadata(metadata_files_of(one)) for name, one in built if one.path}
+
+    def _provided(self, components: Iterable[str]) -> dict[str, Metadata]:
+        def as_installed(name: str) -> Metadata:
+            found = self.metadata(name)
+            return Metadata(
+                version=found.version, requires=self.needs.requirements(name), constraints=found.constraints
+            )
+
+        return {self.cell.distribution(name): as_installed(name) for name in components}
 
     def _rest_of_base(self, provided: dict[str, Metadata]) -> dict[str, str]:
         return {
@@ -144,27 +173,39 @@ class Resolution:
         }
 
     def _build_packages(self, name: str) -> PythonPackages:
-        """Depends on no other component of the stack, so that moving one leaves the others' keys alone."""
+        """Depends only on the components that the build requires, so that moving any other leaves its key alone."""
         cell, build = self.cell, self.cell.components[name].build
-        held = self._provided(cell.held)
-        # The toolchain's torch is the one to build against, whichever the source asks for.
-        ignored = {*held, *build.leave_out}
-        stated = [text for text in self.metadata(name).build_requires if name_of(text) not in ignored]
-        requirements = tuple(sorted({*stated, *build.requires}))
-        imports_torch = build.compiles != "nothing"
+        held, siblings = self._provided(cell.held), self._provided(self.needs.to_build(name))
+        versions = self.versions() if (from_index := self.needs.from_the_index_to_build(name)) else {}
+        pinned = {cell.distribution(other): specifier(versions.get(other, cell.pins[other])) for other in from_index}
+        # The stack's own copy, such as its torch, is the one to build against, whichever the source asks for.
+        stated = [text for text in self.metadata(name).build_requires if name_of(text) not in {*held, *build.leave_out}]
+        others = [text for text in (*stated, *build.requires) if name_of(text) not in {*siblings, *pinned}]
+        requirements = tuple(sorted({*others, *(package + limit for package, limit in pinned.items())}))
+        imports_torch = build.compiles != "nothing" or siblings
+        provided = held if imports_torch else {key: Metadata(version=found.version) for key, found in held.items()}
+        leave_out = {*build.leave_out, *(out for part in cell.held.values() for out in part.leave_out)}
+        # Another component brings its requirements along, and with them the conflicts that the stack has settled.
+        brings_others = siblings or pinned
+        if brings_others:
+            leave_out |= {*cell.left_out, cell.distribution(name)} - set(map(name_of, requirements))
+        named = {*map(name_of, requirements), *(name_of(text) for one in siblings.values() for text in one.requires)}
+        indexes = {package: url for package, url in cell.stack.indexes.items() if package in named - siblings.keys()}
         return PythonPackages(
             python=cell.pins["python"],
-            requirements=requirements,
-            provided=held if imports_torch else {key: Metadata(version=found.version) for key, found in held.items()},
-            in_base=self._rest_of_base(held),
-            leave_out=tuple(
-                sorted({*build.leave_out, *(out for part in cell.held.values() for out in part.leave_out)})
-            ),
-            indexes={
-                package: url for package, url in cell.stack.indexes.items() if package in map(name_of, requirements)
-            },
+            requirements=tuple(sorted({*requirements, *(indexes.keys() - set(map(name_of, requirements)))})),
+            provided=provided | siblings,
+            in_base=self._rest_of_base(held | siblings),
+            no_deps=tuple(cell.distribution(other) for other in from_index if cell.components[other].no_deps),
+            overrides=self._overrides if brings_others else {},
+            leave_out=tuple(sorted(leave_out)),
+            indexes=indexes,
             cutoff=cell.stack.cutoff,
         )
+
+    @property
+    def _overrides(self) -> dict[str, str]:
+        return {name: specifier(pin) for name, pin in self.cell.overrides.items()}
 
     def _image_packages(self) -> PythonPackages:
         cell = self.cell
@@ -179,10 +220,11 @@ class Resolution:
             provided=provided,
             in_base=self._rest_of_base(provided),
             no_deps=tuple(cell.distribution(name) for name, component in from_index.items() if component.no_deps),
-            overrides={name: specifier(override.version) for name, override in cell.gathered("overrides").items()},
-            leave_out=tuple(cell.united("leave_out")),
+            overrides=self._overrides,
+            leave_out=cell.left_out,
             indexes=indexes,
             cutoff=cell.stack.cutoff,
+            extras_on_offer={cell.distribution(name): self.needs.on_offer(name) for name in cell.built},
         )
 
 

@@ -1,10 +1,11 @@
 """One cell of the matrix: a stack on one toolchain, for one list of archs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
 
+from imgbuild.credentials import is_secret
 from imgbuild.matrix.component import Component, Probe
 from imgbuild.matrix.schema import Stack, Toolchain
 
@@ -32,12 +33,15 @@ class Cell:
     toolchain_in_tag: bool
     archs: tuple[str, ...]
     varies_by_arch: bool  # whether the base or the Python packages depend on the archs
+    sourced_by_arch: frozenset[str]  # the components whose sources or requirements do
     pins: dict[str, str]  # the toolchain's and the stack's
     places: dict[str, str]  # where each pin was written
     set_pins: frozenset[str]  # those changed on the command line
     held: dict[str, Component]  # what the toolchain holds
     components: dict[str, Component]  # what the stack adds
     has_earlier_recipes: bool  # those of an earlier release, because the lock was made for them
+    overrides: dict[str, str] = field(default_factory=dict)  # a pin for each package, whatever others ask of it
+    left_out: tuple[str, ...] = ()  # packages that stay out, whoever asks for them
     loose_ends: tuple[LooseEnd, ...] = ()  # for the rules to judge
 
     @property
@@ -65,6 +69,19 @@ class Cell:
     @property
     def everything(self) -> dict[str, Component]:
         return self.held | self.components
+
+    @property
+    def reads_folders(self) -> bool:
+        return bool(self.toolchain.files) or any(component.path for component in self.components.values())
+
+    @property
+    def launch_env(self) -> dict[str, str | None]:
+        """Without the keys, which no image may hold."""
+        return {name: value for name, value in self.gathered("launch_env").items() if name not in self.launch_secrets}
+
+    @property
+    def launch_secrets(self) -> tuple[str, ...]:
+        return tuple(name for name, value in self.gathered("launch_env").items() if value and is_secret(name, value))
 
     @property
     def probes(self) -> dict[str, Probe]:

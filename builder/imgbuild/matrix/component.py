@@ -45,7 +45,7 @@ class Patch(Model):
     input: v.SourcePath | None = None
     """A unified diff inside an input, as INPUT/PATH."""
     cherry_pick: v.Pin | None = None
-    """A commit of the component's repository."""
+    """A commit of the component's repository, or pr/N for a whole pull request."""
     edit: v.SourcePath | None = None
     """A file in which `find` becomes `replace`."""
     find: str | None = Field(None, min_length=1)
@@ -129,6 +129,8 @@ class Component(Model):
     """A wheel's URL."""
     path: v.HostPath | None = None
     """A folder, relative to the file that names it. The pin is its version, or `any`."""
+    exclude: tuple[v.IgnorePattern, ...] = ()
+    """What to leave out of a `path`, `git` or `sdist` source, as in a .gitignore."""
     toolchain_path: v.ImagePath | None = None
     """A folder of the toolchain."""
     version_file: v.SourcePath | None = None
@@ -184,6 +186,8 @@ class Component(Model):
             raise ValueError(f"there is no folder {self.path}")
         if not self.has_source_files and not all(patch.optional for patch in self.patches):
             raise ValueError("patches need a source to build: add `git`, `sdist` or `path`")
+        if self.exclude and self.toolchain_path:
+            raise ValueError("`exclude` needs a `path`, `git` or `sdist` source")
         if self.tree and not self.has_source_files:
             raise ValueError("a tree needs a source to keep: add `git`, `sdist` or `path`")
         if self.tree and not re.fullmatch(r"(/\w[\w.+-]*){2,}", self.tree):

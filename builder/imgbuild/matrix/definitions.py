@@ -34,6 +34,7 @@ class Definitions:
     def __init__(self, file: Path | None = None) -> None:
         if file is None and Path("matrix.yaml").exists():
             file = Path("matrix.yaml")
+        self.file = file
         self.lock_path = (file.parent if file else Path()) / _LOCK_NAME
         self._recipes = Recipes()
         self._files = [_shipped_matrix()]
@@ -86,6 +87,10 @@ class Definitions:
                 remedy=f"Add `extends: {example}`, or `toolchains` and `archs`.",
             )
         return merged, names
+
+    def stack_layers(self, name: str) -> list[Layer]:
+        """The stack as it is written, after all that it extends."""
+        return list(reversed(self._chain("stacks", name).values()))
 
     def _chain(self, kind: str, name: str) -> dict[tuple[str, int], Layer]:
         """Follows `extends` upwards. A link is a name and a level, since a user's definition may hide a shipped one."""

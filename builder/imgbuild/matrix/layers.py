@@ -8,7 +8,7 @@ from imgbuild.documents.yaml_tree import Text, place_of
 from imgbuild.errors import UsageError
 from imgbuild.matrix.component import SOURCE_KEYS
 from imgbuild.matrix.schema import Layer
-from imgbuild.matrix.values import normal_name
+from imgbuild.matrix.values import COMMIT, normal_name
 
 _REPLACED_LISTS = {"archs", "toolchains", "submodules", "args"}
 _NAMED_ENTRIES = {"stacks", "toolchains", "components", "pins", "probes", "overrides", "indexes"}
@@ -70,6 +70,18 @@ def _respelled(names: Any) -> Any:
     if isinstance(names, list):
         return [_respelled(name) for name in names]
     return names.rewritten(normal_name(names)) if isinstance(names, Text) else names
+
+
+def with_small_commits(tree: Any, *, is_ref: bool = False) -> Any:
+    """Git takes a commit in capitals for the same one."""
+    if isinstance(tree, dict):
+        return {
+            key: with_small_commits(one, is_ref=is_ref or key in ("ref", "cherry_pick")) for key, one in tree.items()
+        }
+    if isinstance(tree, list):
+        return [with_small_commits(item) for item in tree]
+    is_commit = is_ref and isinstance(tree, Text) and COMMIT.fullmatch(tree.lower())
+    return tree.rewritten(tree.lower()) if is_commit else tree
 
 
 def fill(text: str, placeholders: Mapping[str, str]) -> str:

@@ -17,8 +17,9 @@ from imgbuild.matrix import values as v
 from imgbuild.matrix.cell import ANY_VERSION, Cell
 from imgbuild.matrix.component import SOURCE_KEYS, Component
 from imgbuild.matrix.definitions import Definitions
-from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component
+from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component, with_small_commits
 from imgbuild.matrix.loose_ends import find_loose_ends
+from imgbuild.matrix.own_requests import own_requests, with_requests
 from imgbuild.matrix.schema import Layer, Stack, Toolchain
 
 DEFAULT_STACK = "verl"
@@ -86,13 +87,17 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
     archs = choice.archs or _default_archs(stack, toolchain_layer)
     toolchain_place = definitions.names("toolchains")[toolchain_name]
     pins = _pins(toolchain_layer, stack_layer, choice.pins, archs, toolchain_place)
+    if not definitions.is_earlier:  # the first release's locks hold a commit as it was typed
+        pins = _pins_with_small_commits(pins)
 
     changes = [toolchain_layer.get("components", {}), stack_layer.get("components", {})]
     layers = _component_layers(definitions, pins.written, pins.of_toolchain, changes)
+    layers = layers if definitions.is_earlier else with_small_commits(layers)
     added = {name for name, layer in layers.items() if _is_added(name, layer, pins)}
     held_pins = {name: pin if name in added else pins.checked[name] for name, pin in pins.of_toolchain.items()}
     toolchain = _toolchain(toolchain_layer, held_pins, archs, toolchain_place)
     components = {name: _component(layers[name], pins.written[name], archs, held_pins) for name in sorted(layers)}
+    sourced_by_arch = frozenset(name for name, layer in layers.items() if _is_sourced_by_arch(layer))
     cell = Cell(
         name=lineage[0],
         lineage=tuple(lineage),
@@ -102,8 +107,9 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         toolchains_on_offer=definitions.offered_toolchains(),
         toolchain_in_tag=bool(choice.toolchain) and toolchain_name != _first_default(definitions, choice.stack),
         archs=archs,
-        varies_by_arch=bool(toolchain.base_by_arch or toolchain.device_packages)
+        varies_by_arch=bool(toolchain.base_by_arch or toolchain.device_packages or sourced_by_arch)
         or any("${arch}" in str(layer.get("requires")) for layer in layers.values()),
+        sourced_by_arch=sourced_by_arch,
         pins=pins.checked,
         places={name: place_of(pin) for name, pin in pins.written.items()},
         set_pins=frozenset(map(v.normal_name, choice.pins)),
@@ -112,7 +118,19 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         has_earlier_recipes=definitions.is_earlier,
     )
     _check_references(cell)
-    return replace(cell, loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]))
+    overrides, left_out = (
+        {name: one.version for name, one in cell.gathered("overrides").items()},
+        cell.united("leave_out"),
+    )
+    # The first release let an inherited word win, and its locks were made so.
+    has_say = (overrides or left_out) and not definitions.is_earlier
+    requests = own_requests(cell, definitions.stack_layers(choice.stack)) if has_say else {}
+    return replace(
+        cell,
+        overrides=with_requests(overrides, requests),
+        left_out=tuple(package for package in left_out if package not in requests),
+        loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]),
+    )
 
 
 def _pins(toolchain: Layer, stack: Layer, set_pins: Mapping[str, str], archs: tuple[str, ...], place: str) -> _CellPins:
@@ -127,6 +145,12 @@ def _pins(toolchain: Layer, stack: Layer, set_pins: Mapping[str, str], archs: tu
     return _CellPins(of_toolchain, written, checked)
 
 
+def _pins_with_small_commits(pins: _CellPins) -> _CellPins:
+    of_toolchain, written = (with_small_commits(layer, is_ref=True) for layer in (pins.of_toolchain, pins.written))
+    checked = {name: pin.lower() if written[name] != pins.written[name] else pin for name, pin in pins.checked.items()}
+    return _CellPins(of_toolchain, written, checked)
+
+
 def _is_added(name: str, component: Layer, pins: _CellPins) -> bool:
     """Whether the stack adds the component, rather than the toolchain holding it.
 
@@ -135,6 +159,15 @@ def _is_added(name: str, component: Layer, pins: _CellPins) -> bool:
     if name not in pins.of_toolchain:
         return True
     return pins.checked[name] != pins.of_toolchain[name] and bool(component.keys() & set(SOURCE_KEYS))
+
+
+def _is_sourced_by_arch(layer: Layer) -> bool:
+    """Whether the list of archs is filled into a field that a lock may depend on."""
+    return any(
+        _is_sourced_by_arch(value) if isinstance(value, dict) else "${archs" in str(value)
+        for key, value in layer.items()
+        if key not in {*_LITERAL, "env", "probes"}
+    )
 
 
 def _first_default(definitions: Definitions, stack: str) -> str:

@@ -75,6 +75,17 @@ def _inside(value: str) -> str:
     return value
 
 
+def _ignore_pattern(value: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        if any(pattern.include is not None for pattern in GitIgnoreSpec.from_lines([value]).patterns):
+            return value.replace("./", "/", 1) if value.lstrip("!").startswith("./") else value
+    except ValueError:
+        pass
+    raise ValueError(f"{value!r} is not a pattern as in a .gitignore, such as 'outputs/' or '*.ckpt'")
+
+
 def _beside_its_file(value: Any) -> Any:
     return value.as_path() if isinstance(value, Text) else value
 
@@ -136,6 +147,7 @@ Distribution = Annotated[
 ]
 RequirementText = Annotated[Line, AfterValidator(_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
+IgnorePattern = Annotated[Line, AfterValidator(_ignore_pattern)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
 OwnImagePath = Annotated[str, _matching(r"(/\w[\w.+-]*){2,}", "an absolute path below a top folder, such as /opt/NAME")]
 VersionText = Annotated[Line, AfterValidator(_version)]

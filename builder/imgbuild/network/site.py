@@ -120,6 +120,8 @@ class Site(Model):
         except netrc.NetrcParseError as error:
             # The parser's own message may quote a password.
             raise UsageError("is not a netrc file", place=f"{self.netrc}:{error.lineno}") from None
+        except UnicodeError:
+            raise UsageError("is not UTF-8 text", place=str(self.netrc), remedy="Save it as UTF-8.") from None
         return {host: (login, password or "") for host, (login, _, password) in hosts.items()}
 
     @cached_property
@@ -138,12 +140,23 @@ def git_config_environment(settings: list[tuple[str, str]]) -> dict[str, str]:
     return environment
 
 
+def credential_files(site: Site) -> frozenset[Path]:
+    """The files in which this machine keeps logins, whether or not they exist."""
+    home = Path.home()
+    docker = Path(os.environ.get("DOCKER_CONFIG") or home / ".docker") / "config.json"
+    files = [site.netrc, os.environ.get("NETRC"), home / ".netrc", docker, _config_file()]
+    return frozenset(Path(os.path.realpath(path)) for path in files if path)
+
+
+def _config_file() -> Path:
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return Path(os.environ.get("IMGBUILD_CONFIG") or config_home / "imgbuild" / "config.yaml")
+
+
 def load_site(flags: Mapping[str, Any]) -> Site:
     """A flag wins over an IMGBUILD_* variable, and that over the config file."""
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    chosen = os.environ.get("IMGBUILD_CONFIG")
-    config = Path(chosen) if chosen else config_home / "imgbuild" / "config.yaml"
-    tree = read_yaml(config) if chosen or config.exists() else {}
+    config = _config_file()
+    tree = read_yaml(config) if os.environ.get("IMGBUILD_CONFIG") or os.access(config, os.F_OK) else {}
     for name in Site.model_fields:
         variable, flag = f"IMGBUILD_{name.upper()}", flags.get(name)
         if flag:

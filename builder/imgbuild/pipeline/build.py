@@ -27,7 +27,7 @@ from imgbuild.pipeline.store import TeamStore
 from imgbuild.pipeline.tasks import needed_for
 from imgbuild.pipeline.watcher import Watcher
 from imgbuild.plan.artefact import Artefact
-from imgbuild.plan.plan import Plan, make_plan
+from imgbuild.plan.plan import Plan
 from imgbuild.reports.build import ArtefactResult, BuildReport
 from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test
 from imgbuild.workspace import Workspace
@@ -78,6 +78,10 @@ class Build:
         require_known("artefact", self._options.only, plan.parts, place="--only")
         if self._options.locked and missing:
             raise self._not_locked(missing)
+        if self._cell.set_pins and not (self._options.tags or self._options.only):
+            self._watcher.warn(
+                f"this trial replaces the stack's image {self._cell.default_tag}. To keep that, pass --tag."
+            )
         if self._options.smoke:
             self._check_gpus(self._options.smoke)
 
@@ -89,7 +93,10 @@ class Build:
             lacking += self._missing_hosts(plan, [one for one in plan.artefacts.values() if not one.locked])
         raise_together(lacking)
         if not self._options.locked:
-            plan = make_plan(self._workspace.lock(self._cell, ["base"] if base_is_stale else []))
+            resolution = self._workspace.lock(self._cell, ["base"] if base_is_stale else [])
+            if resolution.entries != plan.resolution.entries:
+                plan = self._workspace.plan_of(resolution)
+                self._workspace.warn_once(plan.warnings)
             self._check_rules(plan)  # only now are the versions of the pinned commits known
         return plan
 
@@ -136,11 +143,9 @@ class Build:
             disk.require_room(needs_toolchain=needs_toolchain)
         store = TeamStore(self._engine.artefacts, self._workspace.site, decisions, self._watcher)
         builders = self._builders(store)
-        for name in decisions.outdated:
-            self._engine.artefacts.remove(name, plan.artefacts[name].key)
 
         with (
-            self._runner(plan, has_work=set(actions.values()) != {"reuse"}) as runner,
+            self._runner(plan, decisions, has_work=set(actions.values()) != {"reuse"}) as runner,
             closing(EarlyTests(runner, builders)) as early,
         ):
 
@@ -180,19 +185,20 @@ class Build:
         return builders
 
     @contextmanager
-    def _runner(self, plan: Plan, *, has_work: bool) -> Iterator[BuildRunner]:
+    def _runner(self, plan: Plan, decisions: Decisions, *, has_work: bool) -> Iterator[BuildRunner]:
         """Its build context lasts as long as it does. An interrupt stops its builds."""
         context = self._logs / "context"
         try:
             if has_work:
                 plan.write(context)
-                if make_plan(plan.resolution).image.key != plan.image.key:
+                if changed := plan.changed_in(self._workspace.plan_of(plan.resolution)):
                     raise FailedError(
-                        "a source folder or patch changed while it was being read", remedy="Run it again."
+                        f"{changed[0]} changed while it was being read",
+                        remedy="Run it again. If the file is no source, list it under the component's `exclude`.",
                     )
                 shutil.copy(context / "Dockerfile", self._logs)
             site = self._workspace.site
-            yield BuildRunner(plan, site, self._engine, context, self._logs, self._watcher, self._options.rebuild)
+            yield BuildRunner(plan, site, self._engine, context, self._logs, self._watcher, decisions)
         except KeyboardInterrupt:
             self._engine.buildx.stop()
             raise

@@ -18,7 +18,7 @@ from imgbuild.explain.logs import explain_file
 from imgbuild.files import cache_dir, write_atomically
 from imgbuild.host.launch import plan_launch
 from imgbuild.pipeline.execution import Builders
-from imgbuild.pipeline.imports import ImportFailure, built_needs, importing_in, try_import
+from imgbuild.pipeline.imports import ImportFailure, importing_in, try_import
 from imgbuild.pipeline.runner import BuildRunner
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.preview import foundation_key, planned_manifest, preview, search
@@ -40,12 +40,13 @@ class EarlyTests:
         self._plan = runner.plan
         self._cell = runner.plan.resolution.cell
         self._builders = builders
+        self._foundation = digest([foundation_key(runner.plan), runner.decisions.rebuilds[runner.plan.image.name]])
         self._previews: list[str] = []
 
     def audit(self, waive: Collection[str]) -> None:
         """Audits the toolchain with the stack's packages and variables."""
         manifest = without_builds(planned_manifest(self._plan))
-        passed = _marker(audit_key(foundation_key(self._plan), manifest.model_dump_json(), sorted(waive)))
+        passed = _marker(audit_key(self._foundation, manifest.model_dump_json(), sorted(waive)))
         if passed.exists():
             return
         self._say("auditing all but its components")
@@ -60,7 +61,7 @@ class EarlyTests:
             name: component.imports
             for name, component in self._cell.everything.items()
             if component.imports
-            and built_needs(self._plan.resolution, name) <= present
+            and self._plan.resolution.needs.to_run(name) <= present
             and not self._imports_marker(name).exists()
         }
         if not due:
@@ -70,7 +71,7 @@ class EarlyTests:
         launch = plan_launch(
             image=self._make(preview(self._plan, present)),
             environ=os.environ,
-            launch_env=self._cell.gathered("launch_env"),
+            launch_env=self._cell.launch_env,
             most_gpus=len(gpus),
             isolated=True,
         )
@@ -110,8 +111,8 @@ class EarlyTests:
         return Check("imports", "fail", " ".join([f"{details}.", *causes, f"Log: {log}"]))
 
     def _imports_marker(self, name: str) -> Path:
-        keys = sorted(self._plan.artefacts[need].key for need in built_needs(self._plan.resolution, name))
-        return _marker(digest([foundation_key(self._plan), keys, self._cell.everything[name].imports]))
+        keys = sorted(self._plan.artefacts[need].key for need in self._plan.resolution.needs.to_run(name))
+        return _marker(digest([self._foundation, keys, self._cell.everything[name].imports]))
 
     def _make(self, stages: Artefact) -> str:
         self._previews.append(tag := new_preview_reference())

@@ -10,7 +10,6 @@ from packaging.utils import canonicalize_name
 from imgbuild.engine.containers import Completed, Container
 from imgbuild.engine.engine import Engine
 from imgbuild.host.launch import Launch
-from imgbuild.lock.resolution import Resolution, name_of
 from imgbuild.matrix.cell import Cell
 from imgbuild.smoke.suite_input import PROBE_FILES, WORK_FOLDER
 
@@ -34,19 +33,6 @@ class ImportFailure:
         names = {canonicalize_name(name) for name in (sibling, cell.distribution(sibling), *modules)}
         mentioned = {canonicalize_name(word) for word in (*self.sought, *re.findall(r"[\w-]+", self.detail))}
         return bool(names & mentioned) or any(word in (component.build.script or "") for word in self.lacked)
-
-
-def built_needs(resolution: Resolution, name: str) -> set[str]:
-    """The built components that a component's import waits for: itself, those that it requires, and theirs."""
-    cell = resolution.cell
-    by_distribution = {cell.distribution(other): other for other in cell.everything}
-    found, unread = {name}, [name]
-    while unread:
-        required = map(name_of, resolution.metadata(unread.pop()).requires)
-        new = {by_distribution[package] for package in required if package in by_distribution} - found
-        found |= new
-        unread += new
-    return found & cell.built.keys()
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import tempfile
 import uuid
-from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,6 +15,7 @@ from imgbuild.errors import FailedError, HostError, ImgbuildError
 from imgbuild.explain.logs import explain_file
 from imgbuild.files import DOCKERFILES
 from imgbuild.network.site import Site
+from imgbuild.pipeline.decisions import Decisions
 from imgbuild.pipeline.log import BuildLog
 from imgbuild.pipeline.watcher import Watcher
 from imgbuild.plan.artefact import Artefact
@@ -37,7 +37,7 @@ class BuildRunner:
     context: Path
     logs: Path
     watcher: Watcher
-    rebuild: Collection[str] = ()
+    decisions: Decisions
 
     def log_path(self, artefact: Artefact) -> Path:
         return self.logs / f"{artefact.name}.log"
@@ -90,14 +90,12 @@ class BuildRunner:
         args = {other.argument: self._reference(other, builder) for other in needed}
         if (base := self.plan.resolution.base) and not base.local:
             args["BASE"] = mirrored_reference(self.plan.base, self.site)
-        if artefact.name in self.rebuild:
-            args["REBUILD"] = uuid.uuid4().hex  # --no-cache would empty ccache's mount
         return BuildRequest(
             context=self.context,
             target=artefact.target,
             tag=self._reference(artefact, builder),
-            args=args,
-            labels=labels_for(artefact.inputs),
+            args=args | self.decisions.arguments,
+            labels=labels_for(artefact.inputs, self.decisions.rebuilds[artefact.name]),
             secrets=self._secrets,
             network=self.site.network,
         )

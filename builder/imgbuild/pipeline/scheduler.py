@@ -8,6 +8,8 @@ from typing import Protocol
 from imgbuild.engine.buildx import Builder
 from imgbuild.pipeline.tasks import Graph, Task, Verb
 
+MOST_LIGHT_TASKS = 6  # at once, besides the compiles. Each may run a docker and a buildx process
+
 
 class Worker(Protocol):
     def perform(self, task: Task, builder: Builder | None) -> None:
@@ -35,7 +37,7 @@ class Scheduler:
         order = TopologicalSorter({task: conditions.needs | conditions.after for task, conditions in graph.items()})
         order.prepare()
         unfinished, ready = set(graph), list[Task]()
-        pool = ThreadPoolExecutor(len(graph) or 1)
+        pool = ThreadPoolExecutor(MOST_LIGHT_TASKS + len(self._idle))
         try:
             while order.is_active():
                 ready += order.get_ready()
@@ -67,7 +69,10 @@ class Scheduler:
         for task in ready:
             if task.verb == "test" and self._is_running("test"):
                 continue
-            if task.verb != "compile" or (self._idle and not test_is_due):
+            if task.verb != "compile":
+                if sum(other.verb != "compile" for other, _ in self._running.values()) < MOST_LIGHT_TASKS:
+                    yield task
+            elif self._idle and not test_is_due:
                 yield task
             elif not self._idle and task not in self._told_to_wait:
                 self._told_to_wait.add(task)

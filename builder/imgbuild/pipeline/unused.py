@@ -1,10 +1,12 @@
 """Removes the engine's artefacts that the matrix has no more use for."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from imgbuild.engine.artefacts import StoredArtefact
 from imgbuild.errors import UsageError
 from imgbuild.matrix.selection import Choice, read_stack
+from imgbuild.plan.plan import Plan
 from imgbuild.reports.build import PruneReport
 from imgbuild.workspace import Workspace
 
@@ -18,23 +20,35 @@ def prune(workspace: Workspace, *, dry_run: bool) -> tuple[PruneReport, list[str
             remedy="Run it where you build, or pass -f or --lock.",
         )
     stored = workspace.engine.artefacts.local()
-    used = _keys_in_use(workspace, stored)
-    unused = [*workspace.engine.artefacts.previews(), *(found.reference for found in stored if found.key not in used)]
+    used = _in_use(workspace, stored)
+    unused = [*workspace.engine.artefacts.abandoned_previews(), *(one.reference for one in stored if one not in used)]
     removed = unused if dry_run else [reference for reference in unused if workspace.engine.images.remove(reference)]
     return PruneReport(removed=removed, dry_run=dry_run), [name for name in unused if name not in removed]
 
 
-def _keys_in_use(workspace: Workspace, stored: list[StoredArtefact]) -> set[str]:
-    """A stack uses its artefacts for every list of archs that has been built, not only for its own."""
+def _in_use(workspace: Workspace, stored: list[StoredArtefact]) -> list[StoredArtefact]:
+    """Where a stack's lock is out of date its keys are not known, so every artefact of that name may be in use."""
     built_for = {tuple(found.inputs["archs"].split()) for found in stored if found.inputs.get("archs", "any") != "any"}
-    used = set()
+    keys, undecided = set(), set()
     for name in workspace.definitions.names("stacks"):
-        stack = read_stack(workspace.definitions, name)
-        for toolchain in stack.toolchains:
-            # This raises for a broken stack, whose artefacts would otherwise look unused.
-            workspace.cell(Choice(name, toolchain, stack.archs[:1]))
-            for archs in built_for | {stack.archs, *((arch,) for arch in stack.archs)}:
-                with suppress(UsageError):  # the toolchain has no one base for these archs
-                    plan = workspace.plan(workspace.cell(Choice(name, toolchain, archs), as_locked=True))
-                    used |= {artefact.key for artefact in plan.artefacts.values()}
-    return used
+        for toolchain in read_stack(workspace.definitions, name).toolchains:
+            artefacts = [
+                one for plan in _plans(workspace, name, toolchain, built_for) for one in plan.artefacts.values()
+            ]
+            keys |= {artefact.key for artefact in artefacts}
+            if workspace.locks.has_section(f"{name}/{toolchain}"):
+                undecided |= {one.name for one in artefacts} - {one.name for one in artefacts if one.locked}
+    return [found for found in stored if found.key in keys or found.name in undecided]
+
+
+def _plans(workspace: Workspace, stack: str, toolchain: str, built_for: set[tuple[str, ...]]) -> Iterator[Plan]:
+    """A stack uses its artefacts for every list of archs that has been built, not only for its own."""
+
+    def plan(archs: tuple[str, ...]) -> Plan:
+        return workspace.plan(workspace.cell(Choice(stack, toolchain, archs), as_locked=True), quiet=True)
+
+    own = read_stack(workspace.definitions, stack).archs
+    yield plan(own[:1])  # a broken stack or source raises here, since its artefacts would otherwise look unused
+    for archs in built_for | {own, *((arch,) for arch in own[1:])}:
+        with suppress(UsageError):  # no one image can serve these archs
+            yield plan(archs)

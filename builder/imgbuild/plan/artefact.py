@@ -7,8 +7,10 @@ from typing import Literal
 
 from imgbuild.digests import digest
 from imgbuild.sources.base import Host
+from imgbuild.sources.folder.source import FolderSource
 
 Kind = Literal["toolchain", "tools", "runtime", "component", "image"]
+Content = str | Path | FolderSource  # text, a file to copy, or a folder to copy
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,12 @@ class Artefact:
     target: str
     locked: bool
     needs: tuple[str, ...] = ()
-    files: dict[str, str | Path] = field(default_factory=dict)  # its part of the build context
+    files: dict[str, Content] = field(default_factory=dict)  # its part of the build context
     hosts: tuple[Host, ...] = ()  # those that building it downloads from
     fetch_target: str | None = None  # a stage that does only the downloading and patching
     compiles: bool = False
     weight: int = 0
+    warnings: tuple[str, ...] = ()  # about its source folder
 
     @cached_property
     def key(self) -> str:
@@ -35,6 +38,10 @@ class Artefact:
         return argument_for(self.name)
 
 
-def argument_for(name: str) -> str:
-    """The ARG through which later stages name this artefact: its own stage, or a stored image."""
-    return "FROM_" + name.upper().replace("-", "_").replace(".", "__")
+def argument_for(name: str, purpose: Literal["FROM", "REBUILT"] = "FROM") -> str:
+    """An ARG of the Dockerfile.
+
+    FROM is how later stages name the artefact: by its own stage, or by a stored image.
+    REBUILT changes with each --rebuild, and so keeps BuildKit and uv from using what they made before it.
+    """
+    return f"{purpose}_" + name.upper().replace("-", "_").replace(".", "__")

@@ -2,8 +2,8 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from imgbuild.digests import digest, file_sha256
@@ -13,36 +13,37 @@ from imgbuild.lock.slots import Slot, cherry_pick_slot
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import Build, Component
 from imgbuild.matrix.layers import fill
-from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.artefact import Artefact, Content
 from imgbuild.plan.packages import packages_of
-from imgbuild.plan.rendering import render, without_comments
-from imgbuild.plan.steps import steps_digest
+from imgbuild.plan.rendering import render
+from imgbuild.plan.steps import steps_key
 from imgbuild.sources.base import DefaultHost, Fetch
-from imgbuild.sources.folder import FolderSource
+from imgbuild.sources.folder.own_files import OwnFiles
+from imgbuild.sources.folder.source import FolderSource
+from imgbuild.sources.git import GitEntry
 
-# A key covers the rendered steps, but not where the source comes from or how many jobs compile it.
-_ANY_SOURCE = Fetch((), "", locked=True, hosts=())
 _BUILD_WHEEL = 'uv build --wheel --no-build-isolation --no-config --python "$(command -v python)" --out-dir "$WHEELS"'
 
 
 @dataclass
 class _Patches:
     identities: list[Any] = field(default_factory=list)  # for the key
-    files: dict[str, str | Path] = field(default_factory=dict)  # for steps/patch.py
+    files: dict[str, Content] = field(default_factory=dict)  # for steps/patch.py
     cherry_picks: list[Fetch] = field(default_factory=list)
 
 
-def component_artefact(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
+def component_artefact(resolution: Resolution, name: str, below: Mapping[str, Artefact], own: OwnFiles) -> Artefact:
+    """`below` holds the build tools, and the components that its build needs."""
     if resolution.cell.components[name].wheel:
-        return _ready_wheel(name, resolution.fetch(Slot(name)), tools)
-    return _built_from_source(resolution, name, toolchain, tools)
+        return _ready_wheel(name, resolution.fetch(Slot(name)), below["build-tools"])
+    return _built_from_source(resolution, name, below, own)
 
 
 def _ready_wheel(name: str, wheel: Fetch, tools: Artefact) -> Artefact:
     return Artefact(
         name=name,
         kind="component",
-        inputs={"file": wheel.identity},
+        inputs={"file": f"{wheel.identity} {wheel.filename}".strip()},
         stages=render("wheel", name=name, source=wheel),
         target=f"wheels-{name}",
         locked=wheel.locked and tools.locked,
@@ -51,37 +52,44 @@ def _ready_wheel(name: str, wheel: Fetch, tools: Artefact) -> Artefact:
     )
 
 
-def _built_from_source(resolution: Resolution, name: str, toolchain: Artefact, tools: Artefact) -> Artefact:
+def _built_from_source(resolution: Resolution, name: str, below: Mapping[str, Artefact], own: OwnFiles) -> Artefact:
     cell = resolution.cell
     component, version = cell.components[name], resolution.metadata(name).version
+    tools, siblings = below["build-tools"], [below[other] for other in resolution.needs.to_build(name)]
     source = resolution.fetch(Slot(name)) if Slot(name) in resolution.fetched else None
+    folder = FolderSource(component.path, component.exclude, own) if component.path else None
     inputs = [(download.name, resolution.fetch(download.slot)) for download in inputs_of(cell, name)]
     packages, patches = packages_of(resolution, resolution.build_slot(name)), _patches(resolution, name)
     fetches = [*([source] if source else []), *(fetch for _, fetch in inputs), *patches.cherry_picks]
 
-    folder = f"components/{name}"
-    files: dict[str, str | Path] = {**packages.under(f"{folder}/requirements")}
-    files |= {f"{folder}/patches/{file}": content for file, content in patches.files.items()}
-    if component.path:
-        files[f"{folder}/source"] = component.path
-    stages_for_key = _stages(cell, name, source and _ANY_SOURCE, [], "${version}", memory_per_job=0)
+    files: dict[str, Content] = {**packages.under(f"components/{name}/requirements")}
+    files |= {f"components/{name}/patches/{file}": content for file, content in patches.files.items()}
+    files |= {f"components/{name}/source": folder} if folder else {}
+    origin = source.identity if source else folder.identity if folder else component.toolchain_path
+    # A key covers the steps, but not where the source comes from or how many jobs compile it.
+    any_inputs = [("", fetch.from_anywhere) for _, fetch in inputs[:1]]
+    steps = _stages(cell, name, source and source.from_anywhere, any_inputs, [], "${version}", memory_per_job=0)
     return Artefact(
         name=name,
         kind="component",
         inputs={
-            "commit" if component.git else "source": " ".join(filter(None, [_origin(component, source), version])),
-            "patches": digest([patches.identities, steps_digest("patch.py")]) if patches.identities else "none",
-            "inputs": digest([(input_name, fetch.identity) for input_name, fetch in inputs]),
-            "build steps": digest([without_comments(stages_for_key), steps_digest(*_steps(component))]),
+            "commit" if component.git else "source": " ".join(filter(None, [origin, version])),
+            "patches": digest(patches.identities) if patches.identities else "none",
+            "inputs": digest([(input_name, fetch.identity, fetch.filename) for input_name, fetch in inputs]),
+            "build steps": steps_key(steps),
             "build requirements": packages.identity,
             "archs": " ".join(_archs(cell, component)) or "any",
-            "toolchain": toolchain.key,
+            "toolchain": below["toolchain"].key,
+            tools.name: tools.key,
+            **{f"its copy of {sibling.name}": sibling.key for sibling in siblings},
         },
-        stages=_stages(cell, name, source, inputs, version, memory_per_job=component.build.memory_per_job),
+        stages=_stages(cell, name, source, inputs, siblings, version, memory_per_job=component.build.memory_per_job),
         target=f"wheels-{name}",
         fetch_target=f"prepare-{name}",
-        locked=tools.locked and packages.locked and all(fetch.locked for fetch in fetches),
-        needs=(tools.name,),
+        locked=packages.locked
+        and all(part.locked for part in (tools, *siblings))
+        and all(one.locked for one in fetches),
+        needs=(tools.name, *(sibling.name for sibling in siblings)),
         files=files,
         hosts=(
             *([DefaultHost.BASE_APT] if component.build.apt else []),
@@ -90,18 +98,8 @@ def _built_from_source(resolution: Resolution, name: str, toolchain: Artefact, t
         ),
         compiles=component.build.compiles != "nothing",
         weight=component.build.weight,
+        warnings=tuple(folder.warnings if folder else ()),
     )
-
-
-def _origin(component: Component, source: Fetch | None) -> str | None:
-    if source:
-        return source.identity
-    return FolderSource(component.path).identity if component.path else component.toolchain_path
-
-
-def _steps(component: Component) -> list[str]:
-    optional = {"tree.py": component.tree, "keep.py": component.keep}
-    return ["compile.py", "launcher.sh", *(step for step, is_used in optional.items() if is_used)]
 
 
 def _archs(cell: Cell, component: Component) -> tuple[str, ...]:
@@ -113,6 +111,7 @@ def _stages(
     name: str,
     source: Fetch | None,
     inputs: list[tuple[str, Fetch]],
+    siblings: list[Artefact],
     version: str | None,
     *,
     memory_per_job: float,
@@ -125,6 +124,8 @@ def _stages(
         component=component,
         source=source,
         inputs=inputs,
+        siblings=siblings,
+        apt_digest=digest(component.build.apt) if component.build.apt else "",
         archs=archs,
         script=_script(component, cell.distribution(name), version),
         memory_per_job=memory_per_job,
@@ -166,9 +167,11 @@ def _patches(resolution: Resolution, name: str) -> _Patches:
             if patch.optional:
                 step, identity = step | {"optional": True}, [identity, "optional"]
         elif patch.cherry_pick:
-            patches.cherry_picks.append(fetch := resolution.fetch(cherry_pick_slot(name, patch.cherry_pick)))
+            patches.cherry_picks.append(fetch := resolution.fetch(slot := cherry_pick_slot(name, patch.cherry_pick)))
             _, _, commit = fetch.arguments
             step, identity = {"cherry_pick": commit}, fetch.identity
+            if isinstance(entry := resolution.entries.get(slot), GitEntry) and entry.start:
+                step, identity = step | {"start": entry.start}, [identity, entry.start]
         series.append(step)
         patches.identities.append(identity)
     if series:

@@ -12,11 +12,13 @@ from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
 from imgbuild.matrix.cell import Cell
 from imgbuild.plan.artefact import Artefact, argument_for
 from imgbuild.plan.packages import packages_of
-from imgbuild.plan.rendering import render, without_comments
-from imgbuild.plan.steps import steps_digest
+from imgbuild.plan.rendering import render
+from imgbuild.plan.steps import steps_key
 from imgbuild.sources.base import DefaultHost
 from imgbuild.sources.git import GitEntry
 from imgbuild.waivers import AUDIT_CHECKS
+
+_IN_EVERY_VENV = {"pip", "setuptools"}
 
 
 def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Artefact:
@@ -47,7 +49,7 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
             **{name: artefact.key for name, artefact in artefacts.items()},
             "Python packages": packages.identity,
             "manifest": digest(record),
-            "assembly": digest([without_comments(stages), steps_digest("install.py", "record.py")]),
+            "assembly": steps_key(stages),
         },
         stages=stages,
         target="image",
@@ -63,19 +65,27 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
 
 
 def _replaced(resolution: Resolution, manifest: Manifest, *, locked: bool) -> list[str]:
-    """The toolchain's packages to uninstall first, because copying a newer one in would leave their old files."""
+    """What to uninstall from the toolchain first, because copying another version in would leave the old one's files.
+
+    NAME==VERSION stays if the toolchain has just that version.
+    """
     cell = resolution.cell
-    if not cell.toolchain.prebuilt:
-        return sorted(cell.distribution(name) for name in cell.components if name in cell.toolchain.pins)
     installed = {*manifest.packages, *map(cell.distribution, cell.components)}
-    return sorted(installed & resolution.in_base.keys() if locked else installed)
+    if cell.toolchain.prebuilt:
+        return sorted(installed & resolution.in_base.keys() if locked else installed)
+    held = {cell.distribution(name) for name in cell.components if name in cell.toolchain.pins}
+    # No lock knows what a toolchain's script installs.
+    unknown = (installed if cell.toolchain.script else installed & _IN_EVERY_VENV) - held
+    return sorted(
+        [*held, *(f"{name}=={manifest.packages[name]}" if name in manifest.packages else name for name in unknown)]
+    )
 
 
 def _exemptions(cell: Cell) -> dict[str, list[str]]:
     """Requirements that the image leaves unmet on purpose."""
     return {
         "of": sorted(cell.distribution(name) for name, component in cell.built.items() if component.no_deps),
-        "on": sorted({*cell.united("leave_out"), *cell.gathered("overrides")}),
+        "on": sorted({*cell.left_out, *cell.overrides}),
     }
 
 
@@ -96,6 +106,7 @@ def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Mani
             key=artefacts[name].key if name in cell.built else None,
             gpu_code=name in cell.built and component.build.compiles == "gpu",
             jit=component.jit,
+            tree=component.tree if name in cell.built else None,
             imports=component.imports,
             gpu_imports=component.gpu_imports,
         )
@@ -110,7 +121,8 @@ def _manifest(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Mani
         components=components,
         packages={name: package.version for name, package in closure.packages.items()} if closure else {},
         keys={name: artefact.key for name, artefact in artefacts.items()},
-        launch_env=cell.gathered("launch_env"),
+        launch_env=cell.launch_env,
+        launch_secrets=cell.launch_secrets,
         probes={name: ManifestProbe(**probe.model_dump()) for name, probe in cell.probes.items()},
         required_checks=tuple(sorted(set(cell.stack.required_checks))),
         waived=tuple(sorted(AUDIT_CHECKS.intersection(cell.stack.waive))),

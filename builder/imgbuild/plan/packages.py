@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from imgbuild.digests import digest
-from imgbuild.lock.resolution import Resolution, name_of
+from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot
 from imgbuild.sources.base import Host
+from imgbuild.sources.requirements import name_of
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def packages_of(resolution: Resolution, slot: Slot) -> Packages:
             "unlocked-overrides.txt": _lines([name + limit for name, limit in request.overrides.items()]),
             "unlocked-excludes.txt": _lines(sorted({*request.leave_out, *request.provided})),
             "unlocked-no-deps.txt": _lines([text for name, text in entries if name in request.no_deps]),
+            "unlocked-constraints.txt": _lines(request.constraints),
             "unlocked-cutoff.txt": request.cutoff or "",
         }
         entries = [(name, text) for name, text in entries if name not in request.no_deps]

@@ -1,22 +1,20 @@
 """All the artefacts of one cell, and the build context that makes them."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from imgbuild.errors import UsageError
 from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
-from imgbuild.plan.artefact import Artefact
+from imgbuild.lock.shortfalls import shortfalls
+from imgbuild.plan.artefact import Artefact, Content
 from imgbuild.plan.components import component_artefact
+from imgbuild.plan.context import write_context
 from imgbuild.plan.image import image_artefact
 from imgbuild.plan.rendering import render
 from imgbuild.plan.toolchains import build_tools_artefact, runtime_artefact, toolchain_artefact
 from imgbuild.references import with_digest
-from imgbuild.sources.folder import FolderSource, is_executable
-
-_SIGNATURE = "rendered by imgbuild"
-_OWN_FOLDERS = ("steps", "build-tools", "components", "image")
+from imgbuild.sources.folder.own_files import OwnFiles
+from imgbuild.sources.folder.source import FolderSource
 
 
 @dataclass(frozen=True)
@@ -46,55 +44,45 @@ class Plan:
         pin, entry = self.resolution.cell.pins["base"], self.resolution.base
         return with_digest(pin, entry.digest) if entry and not entry.local else pin
 
-    def dockerfile(self) -> str:
-        head = render("head", plan=self, cell=self.resolution.cell)
+    @property
+    def warnings(self) -> list[str]:
+        return [*shortfalls(self.resolution), *(text for one in self.artefacts.values() for text in one.warnings)]
+
+    def changed_in(self, later: "Plan") -> list[str]:
+        """What differs in a later plan of the same cell and lock: a source folder's file, or else an artefact."""
+        files = []
+        for name, folder in self.context().items():
+            if isinstance(folder, FolderSource) and isinstance(now := later.context()[name], FolderSource):
+                files += sorted(
+                    str(folder.path / file) for file, _ in folder.scan.entries.items() ^ now.scan.entries.items()
+                )
+        return files or [
+            f"the source or a patch of {name}"
+            for name, one in self.artefacts.items()
+            if one.key != later.artefacts[name].key
+        ]
+
+    def dockerfile(self, max_jobs: int | None = None) -> str:
+        head = render("head", plan=self, cell=self.resolution.cell, max_jobs=max_jobs)
         return "\n".join([head, *(artefact.stages for artefact in self.artefacts.values())])
 
-    def write(self, folder: Path) -> None:
-        files: dict[str, str | Path] = {"Dockerfile": self.dockerfile(), "steps": DOCKERFILES / "steps"}
+    def context(self, max_jobs: int | None = None) -> dict[str, Content]:
+        files: dict[str, Content] = {"Dockerfile": self.dockerfile(max_jobs)}
+        files |= {f"steps/{step.name}": step for step in (DOCKERFILES / "steps").iterdir() if step.is_file()}
         for artefact in self.artefacts.values():
             files |= artefact.files
-        for name, content in files.items():
-            place(content, folder / name)
+        return files
+
+    def write(self, folder: Path) -> None:
+        write_context(self.context(), folder)
 
 
-def make_plan(resolution: Resolution) -> Plan:
-    toolchain = toolchain_artefact(resolution)
+def make_plan(resolution: Resolution, own: OwnFiles | None = None) -> Plan:
+    """`own` are files that are no source, should they lie in a source folder."""
+    own = own or OwnFiles()
+    toolchain = toolchain_artefact(resolution, own)
     tools = build_tools_artefact(resolution, toolchain)
-    components = [component_artefact(resolution, name, toolchain, tools) for name in resolution.cell.built]
-    parts = [toolchain, tools, runtime_artefact(resolution, toolchain), *components]
-    artefacts = {artefact.name: artefact for artefact in parts if artefact}
+    artefacts = {one.name: one for one in (toolchain, tools, runtime_artefact(resolution, toolchain)) if one}
+    for name in resolution.needs.build_order:
+        artefacts[name] = component_artefact(resolution, name, artefacts, own)
     return Plan(resolution, artefacts | {"image": image_artefact(resolution, artefacts)})
-
-
-def make_room(folder: Path) -> None:
-    """Deletes an earlier rendering, and refuses a folder in which one would overwrite anything else."""
-    dockerfile = folder / "Dockerfile"
-    if dockerfile.is_file() and _SIGNATURE in dockerfile.read_text(errors="replace").partition("\n")[0]:
-        for name in _OWN_FOLDERS:
-            shutil.rmtree(folder / name, ignore_errors=True)
-    elif taken := [name for name in ("Dockerfile", *_OWN_FOLDERS) if (folder / name).exists()]:
-        raise UsageError(f"already holds a {taken[0]} of its own", place=str(folder), remedy="Choose another folder.")
-
-
-def place(content: str | Path, path: Path) -> None:
-    """Writes text, or copies a file or folder. The modes are fixed, so that the user's umask reaches no wheel."""
-    if isinstance(content, Path) and content.is_dir():
-        path.mkdir(parents=True, exist_ok=True)
-        for file in FolderSource(content).files:
-            _place_file(content / file, path / file)
-        for folder in filter(Path.is_dir, (path, *path.rglob("*"))):
-            if not folder.is_symlink():
-                folder.chmod(0o755)
-    else:
-        _place_file(content, path)
-
-
-def _place_file(content: str | Path, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, str):
-        path.write_text(content, encoding="utf-8")
-    else:
-        shutil.copyfile(content, path, follow_symlinks=False)
-    if not path.is_symlink():
-        path.chmod(0o755 if isinstance(content, Path) and is_executable(content) else 0o644)

@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from jinja2 import FileSystemLoader
 from jinja2.sandbox import SandboxedEnvironment
 
 from imgbuild.files import DOCKERFILES
+from imgbuild.plan.artefact import argument_for
 from imgbuild.templates import sandbox
 
 
@@ -43,4 +44,5 @@ def _heredoc(text: str) -> str:
 def _environment() -> SandboxedEnvironment:
     environment = sandbox(FileSystemLoader(DOCKERFILES / "templates"))
     environment.filters |= {"sh": _words, "literal": _literal, "heredoc": _heredoc, "json": json.dumps}
+    environment.globals |= {"rebuilt": partial(argument_for, purpose="REBUILT")}
     return environment

@@ -1,7 +1,9 @@
 """What the programs in dockerfiles/steps contribute to a key: what they do, and not what they say."""
 
 import ast
+import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,13 +11,22 @@ from typing import Any
 
 from imgbuild.digests import digest
 from imgbuild.files import DOCKERFILES, cache_dir, write_atomically
+from imgbuild.plan.rendering import without_comments
 
+_SHAPE_NOTHING = {"log.py", "jobs.py"}
+_IMPORT = re.compile(r"^ *(?:from|import) (\w+)", re.M)
 _SHELL_COMMENT_OR_MESSAGE = re.compile(r"""\s*(#(?!!).*|echo "[^"`$]*" >&2)?""")
 
 
-def steps_digest(*names: str) -> str:
-    """Name the steps that shape the artefact. Those that only fetch, count jobs or log need not be named."""
-    return digest([_behaviour_of_step(name) for name in names])
+def steps_key(stages: str) -> str:
+    """For Dockerfile stages, with every step that they run and all that those use."""
+    found: dict[str, str] = {}
+    unread = _steps_named_in(stages := without_comments(stages))
+    while unread:
+        if (name := unread.pop()) not in found:
+            found[name], *used = _behaviour_of_step(name).split()
+            unread += used
+    return digest([stages, found])
 
 
 def behaviour(name: str, source: str) -> Any:
@@ -27,15 +38,29 @@ def behaviour(name: str, source: str) -> Any:
 
 @cache
 def _behaviour_of_step(name: str) -> str:
-    """Parsing the steps would take a twentieth of a `plan`, so each answer is kept under all that decides it."""
+    """Its digest, then the steps that it uses.
+
+    Parsing the steps would take a twentieth of a `plan`, so each answer is kept under all that decides it.
+    """
     source = (DOCKERFILES / "steps" / name).read_text(encoding="utf-8")
     kept = cache_dir() / "steps" / digest([name, source, Path(__file__).read_text(encoding="utf-8")])
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
-    found = digest(behaviour(name, source))
+    deeds = behaviour(name, source)
+    found = " ".join([digest(deeds), *_steps_named_in(json.dumps(deeds), _IMPORT.findall(source))])
     with suppress(OSError):
         write_atomically(kept, found)
     return found
+
+
+def _steps_named_in(text: str, modules: Iterable[str] = ()) -> list[str]:
+    modules = [*modules, *re.findall(r"step\.sh (\w+)", text)]
+    return sorted({*re.findall(r"\b\w+\.(?:py|sh)\b", text), *(f"{one}.py" for one in modules)} & _shaping_steps())
+
+
+@cache
+def _shaping_steps() -> set[str]:
+    return {step.name for step in (DOCKERFILES / "steps").iterdir()} - _SHAPE_NOTHING
 
 
 def _outline(node: Any) -> Any:

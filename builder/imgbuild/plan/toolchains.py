@@ -1,22 +1,23 @@
 """The artefacts below the components: the toolchain, the tools that only builds need, and the runtime."""
 
-from imgbuild.digests import digest
 from imgbuild.lock.requests import toolchain_wheels
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import CCACHE_SLOT, TOOLS_SLOT
 from imgbuild.matrix.schema import Toolchain
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.packages import packages_of
-from imgbuild.plan.rendering import render, without_comments
-from imgbuild.plan.steps import steps_digest
+from imgbuild.plan.rendering import render
+from imgbuild.plan.steps import steps_key
 from imgbuild.sources.base import DefaultHost, Fetch
-from imgbuild.sources.folder import FolderSource
+from imgbuild.sources.folder.own_files import OwnFiles
+from imgbuild.sources.folder.source import FolderSource
 
 
-def toolchain_artefact(resolution: Resolution) -> Artefact:
+def toolchain_artefact(resolution: Resolution, own: OwnFiles) -> Artefact:
     cell, base = resolution.cell, resolution.base
     toolchain = cell.toolchain
     wheels = {slot: resolution.fetch(slot) for slot in toolchain_wheels(cell)}
+    folder = FolderSource(toolchain.files, own=own) if toolchain.files else None
     repositories = toolchain.apt_repositories.values()
     return Artefact(
         name="toolchain",
@@ -25,14 +26,14 @@ def toolchain_artefact(resolution: Resolution) -> Artefact:
             "base": base.digest if base else f"unlocked {cell.pins['base']}",
             **{name: pin for name, pin in toolchain.pins.items() if name != "base"},
             **{slot.pin: fetch.identity for slot, fetch in wheels.items()},
-            "set-up": digest(without_comments(_toolchain_stage(toolchain, []))),
-            **({"files": FolderSource(toolchain.files).identity} if toolchain.files else {}),
-            **({"record of the base": steps_digest("base.py")} if toolchain.prebuilt else {}),
+            "set-up": steps_key(_toolchain_stage(toolchain, [fetch.from_anywhere for fetch in wheels.values()])),
+            **({"files": folder.identity} if folder else {}),
         },
         stages=_toolchain_stage(toolchain, list(wheels.values())),
         target="toolchain",
         locked=base is not None and all(fetch.locked for fetch in wheels.values()),
-        files={"toolchain/files": toolchain.files} if toolchain.files else {},
+        files={"toolchain/files": folder} if folder else {},
+        warnings=tuple(folder.warnings if folder else ()),
         hosts=(
             *([DefaultHost.BASE_APT] if toolchain.apt or toolchain.apt_newer or repositories else []),
             *([DefaultHost.PACKAGE_INDEX] if toolchain.conda else []),  # for conda's installer
@@ -58,7 +59,7 @@ def build_tools_artefact(resolution: Resolution, toolchain: Artefact) -> Artefac
             "toolchain": toolchain.key,
             "packages": packages.identity,
             "ccache": ccache.identity if ccache else "from apt",
-            "set-up": digest(without_comments(render("build-tools", toolchain=settings, ccache=None))),
+            "set-up": steps_key(render("build-tools", toolchain=settings, ccache=ccache and ccache.from_anywhere)),
         },
         stages=render("build-tools", toolchain=settings, ccache=ccache),
         target="build-tools",
@@ -81,9 +82,7 @@ def runtime_artefact(resolution: Resolution, toolchain: Artefact) -> Artefact | 
         inputs={
             "toolchain": toolchain.key,
             "archs": " ".join(cell.archs),
-            "set-up": digest(
-                [without_comments(render("runtime", toolchain=cell.toolchain, archs=[])), steps_digest("prune.py")]
-            ),
+            "set-up": steps_key(render("runtime", toolchain=cell.toolchain, archs=[])),
         },
         stages=stages,
         target="runtime",

@@ -1,14 +1,14 @@
 """A registry's own API, for what the engine cannot do: read or tag an image without its layers, and store documents."""
 
 import hashlib
-import json
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from pydantic import ValidationError
 
 from imgbuild.engine.connection import stored_login
 from imgbuild.engine.transfers import RegistryError
@@ -17,6 +17,9 @@ from imgbuild.network.session import Session, is_loopback
 from imgbuild.network.site import Site
 from imgbuild.references import full_reference, split_tag
 from imgbuild.registry.certificates import DockerCertificates
+from imgbuild.registry.documents import Descriptor, Document, Grant, ImageConfig, OciManifest
+
+D = TypeVar("D", bound=Document)
 
 OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 
@@ -44,9 +47,6 @@ class Content:
     def descriptor(self) -> dict[str, Any]:
         return {"mediaType": self.media_type, "digest": self.digest, "size": len(self.data)}
 
-    def json(self) -> Any:
-        return json.loads(self.data)
-
 
 class Repository:
     """Uses the logins of `docker login`. Like Docker, it speaks plain HTTP only on loopback."""
@@ -68,19 +68,23 @@ class Repository:
         if answer.status_code == 404:
             return None
         found = Content(answer.headers.get("Content-Type", OCI_MANIFEST).partition(";")[0], answer.content)
+        self.parsed(found)
         return self._verified(found, version) if ":" in version else found
 
-    def blob(self, descriptor: dict[str, Any]) -> Content:
-        answer = self._request("GET", f"blobs/{descriptor['digest']}")
-        return self._verified(Content(descriptor["mediaType"], answer.content), descriptor["digest"])
+    def parsed(self, manifest: Content) -> OciManifest:
+        return self._read(OciManifest, manifest.data)
 
-    def image_config(self, image: Content) -> dict[str, Any]:
+    def blob(self, descriptor: Descriptor) -> Content:
+        answer = self._request("GET", f"blobs/{descriptor.digest}")
+        return self._verified(Content(descriptor.media_type, answer.content), descriptor.digest)
+
+    def image_config(self, image: Content) -> ImageConfig:
         """The configuration of the image, or of an index's amd64 image. Empty if there is none."""
-        manifest = image.json()
-        for entry in manifest.get("manifests", ()):
-            if entry.get("platform", {}).get("architecture") == "amd64" and (found := self.manifest(entry["digest"])):
+        manifest = self.parsed(image)
+        for entry in manifest.manifests or ():
+            if entry.platform and entry.platform.architecture == "amd64" and (found := self.manifest(entry.digest)):
                 return self.image_config(found)
-        return dict(self.blob(manifest["config"]).json()) if "config" in manifest else {}
+        return self._read(ImageConfig, self.blob(manifest.config).data) if manifest.config else ImageConfig()
 
     def ensure_exists(self) -> None:
         """Some registries answer 401, not 404, for a repository that nothing has been pushed to."""
@@ -92,13 +96,35 @@ class Repository:
             self._request("POST", "blobs/uploads/")
 
     def put_manifest(self, tag: str, manifest: Content) -> None:
+        """It is read back, because a gateway in front of a registry may answer for a write that never arrived."""
+
+        def read_back() -> None:
+            if (found := self.manifest(tag)) is None or found.digest != manifest.digest:
+                raise RegistryError("write to", self.name, f"it took the tag {tag}, but does not serve what was sent")
+
         self._request("PUT", f"manifests/{tag}", headers={"Content-Type": manifest.media_type}, data=manifest.data)
+        retried(read_back)
 
     def put_blob(self, blob: Content) -> None:
         if self._request("HEAD", f"blobs/{blob.digest}").status_code == 404:
-            upload = self._request("POST", "blobs/uploads/").headers["Location"]
+            if not (upload := self._request("POST", "blobs/uploads/").headers.get("Location")):
+                raise self._not_a_registry()
             headers = {"Content-Type": "application/octet-stream"}
             self._request("PUT", upload, headers=headers, params={"digest": blob.digest}, data=blob.data)
+        retried(partial(self.blob, Descriptor.model_validate(blob.descriptor)))
+
+    def _read(self, model: type[D], data: bytes) -> D:
+        try:
+            return model.model_validate_json(data)
+        except ValidationError as error:
+            raise self._not_a_registry() from error
+
+    def _not_a_registry(self) -> RegistryError:
+        failure = RegistryError(
+            "use", self.name, "its answer is not a registry's. A sign-in page or a proxy may be in the way"
+        )
+        failure.transient = False
+        return failure
 
     def _verified(self, content: Content, digest: str) -> Content:
         if content.digest != digest:
@@ -120,6 +146,8 @@ class Repository:
             problem = self._site.redacted(str(error))
             transient = not isinstance(error, requests.exceptions.SSLError | requests.exceptions.ProxyError)
         else:
+            if answer.request.method != method:  # a redirect has turned the write into a read
+                raise self._not_a_registry()
             if answer.ok or (reading and answer.status_code == 404):
                 return answer
             problem = f"{answer.status_code} {answer.reason} {answer.text[:200].strip()}"
@@ -159,5 +187,5 @@ class Repository:
         else:
             answer = self._send("GET", fields["realm"], params=wanted, auth=user)
         if answer.ok:
-            granted = answer.json()
-            self._authorization = {"Authorization": f"Bearer {granted.get('token') or granted.get('access_token')}"}
+            granted = self._read(Grant, answer.content)
+            self._authorization = {"Authorization": f"Bearer {granted.token or granted.access_token}"}

@@ -49,10 +49,10 @@ class Published:
 
     def document(self, kind: str) -> Content | None:
         found = self.repository.manifest(self._tag(kind))
-        manifest = found.json() if found else {}
-        if manifest.get("subject", {}).get("digest") != self.image.digest:
-            return None
-        return self.repository.blob(manifest["layers"][0])
+        manifest = self.repository.parsed(found) if found else None
+        if manifest and manifest.layers and manifest.subject and manifest.subject.digest == self.image.digest:
+            return self.repository.blob(manifest.layers[0])
+        return None
 
     def record(self, kind: str, model: type[R]) -> R | None:
         found = self.document(kind)

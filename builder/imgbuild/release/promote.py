@@ -33,7 +33,7 @@ def weigh_evidence(published: Published) -> list[Check]:
     checks = [_audit(published.record("audit", ChecksReport))]
     for arch in contents.manifest.archs:
         results = published.record(smoke_kind(arch), ChecksReport)
-        if results is None:
+        if results is None or all(check.status == "not-run" for check in results.checks):
             checks.append(Check(f"{arch}: smoke", "not-run", f"there is no result from a {arch} GPU"))
             continue
         found = {check.name: check for check in results.checks}
@@ -47,7 +47,7 @@ def weigh_evidence(published: Published) -> list[Check]:
 
 
 def _audit(results: ChecksReport | None) -> Check:
-    if results is None:
+    if results is None or not results.checks:
         return Check("audit", "not-run", "there is no result")
     if failed := failures(results.checks):
         return Check("audit", "fail", f"failed {', '.join(check.name for check in failed)}")

@@ -47,7 +47,7 @@ def pull_image(chosen: ChosenImage, engine: Engine, site: Site, progress: OnProg
         with suppress(RegistryError):
             repository = Repository(remote, site)
             if found := repository.manifest(digest):
-                _stated_archs(repository.image_config(found).get("config", {}).get("Labels") or {}, chosen)
+                _stated_archs(repository.image_config(found).labels, chosen)
     engine.transfers.pull(remote, progress)
     archs = chosen.released.archs if chosen.released else _stated_archs(engine.images.require(remote).labels, chosen)
     if "@" in reference:

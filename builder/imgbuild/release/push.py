@@ -120,12 +120,13 @@ def _upload(engine: Engine, image: ImageInfo, reference: str, labels: Mapping[st
 
 
 def _has_provenance(published: Published) -> bool:
-    entries = published.image.json().get("manifests", ())
-    return any(one.get("annotations", {}).get("vnd.docker.reference.type") == "attestation-manifest" for one in entries)
+    notes = (entry.annotations or {} for entry in published.repository.parsed(published.image).manifests or ())
+    return any(note.get("vnd.docker.reference.type") == "attestation-manifest" for note in notes)
 
 
 def _is_same(published: Published, image: ImageInfo) -> bool:
     """Whether the two differ only in labels. One key can give different bytes, since apt is not locked."""
-    config = published.repository.image_config(published.image)
-    same_layers = tuple(config["rootfs"]["diff_ids"]) == image.layers
-    return same_layers and parse_variables(config["config"].get("Env")) == image.variables
+    found = published.repository.image_config(published.image)
+    if not (found.rootfs and found.config):
+        return False
+    return found.rootfs.diff_ids == image.layers and parse_variables(found.config.variables) == image.variables

@@ -1,6 +1,5 @@
 """An image or a lock, reduced to named values that can be compared."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -114,5 +113,5 @@ def _installed(engine: Engine, image: ImageInfo) -> dict[str, str]:
     with engine.containers.running(image.id) as container:
         script = 'exec "$(command -v python || echo python3)" -c "$0"'
         done = container.execute(["sh", "-c", script, _LIST_PACKAGES])
-    found = [] if done.exit_code else json.loads(done.stdout.splitlines()[-1])
+    found = done.answer or []
     return {canonicalize_name(name): version for name, version in reversed(found) if name}

@@ -1,6 +1,5 @@
 """What there is to test in an image: from its manifest, or else from what is installed."""
 
-import json
 from dataclasses import dataclass
 
 from imgbuild.engine.containers import Container
@@ -27,7 +26,7 @@ def from_manifest(manifest: Manifest) -> Subject:
 def discover(container: Container, python: str, archs: tuple[str, ...]) -> Subject:
     """Each installed package that a shipped component describes brings that component's checks."""
     listing = container.execute([python, "-m", "probes.inventory"], workdir=WORK_FOLDER)
-    installed = {} if listing.exit_code else json.loads(listing.stdout.splitlines()[-1])["packages"]
+    installed = listing.answer["packages"] if listing.answer else {}
     components = {}
     probes: dict[str, Probe] = {}
     for name, layer in shipped_components().items():

@@ -10,12 +10,15 @@ from typing import Any
 
 import pytest
 import testinfra
+from pydantic import TypeAdapter
 
 from imgbuild.checks import Status
 from imgbuild.explain.logs import explain_file
 from imgbuild.network.site import Site, load_site
 from imgbuild.reports.base import SmokeCheck
-from imgbuild.smoke.suite_input import JOB_VARIABLE, RESULT_MARKER, WORK_FOLDER, SuiteInput, gpus_given
+from imgbuild.smoke.output import copy_output
+from imgbuild.smoke.suite_input import JOB_VARIABLE, WORK_FOLDER, SuiteInput, gpus_given
+from imgbuild.versions import is_version
 
 JOB = SuiteInput.model_validate_json(Path(os.environ[JOB_VARIABLE]).read_text())
 SITE = load_site({}) if JOB.online else Site()  # an online probe may print the proxy's password
@@ -33,26 +36,31 @@ class Checker:
         self._gpus = gpus
         self._log = JOB.logs / f"smoke-{name}.log"
 
-    def run(self, module: str, *args: str, seconds: int) -> str:
-        """The module's stdout."""
+    def run(self, module: str, *args: str, seconds: int) -> tuple[int, Any]:
+        """Its exit code, and the result that it printed."""
         seconds = min(seconds, int(JOB.deadline - time.time()))
         if seconds < 1:
             self.conclude("fail", "the time limit was used up before it started")
         command = shlex.join(["timeout", "-k5", str(seconds), JOB.python, "-m", f"probes.{module}", *args])
-        host = testinfra.get_host(f"docker://{JOB.containers[self._gpus]}")
-        started = time.monotonic()
+        container, started = JOB.containers[self._gpus], time.monotonic()
         # Through files, so that a process which the probe leaves behind cannot hold the pipe open.
-        done = host.run(f"cd {WORK_FOLDER} && {command} >out 2>err; code=$?; cat out; cat err >&2; exit $code")
-        stdout: str = done.stdout_bytes.decode(errors="replace")
-        self._log.write_text(SITE.redacted(done.stderr_bytes.decode(errors="replace") + stdout))
-        if done.rc in _TIMED_OUT and time.monotonic() - started >= seconds:
+        host = testinfra.get_host(f"docker://{container}")
+        exit_code = host.run(f"cd {WORK_FOLDER} && rm -f out err && {command} >out 2>err").rc
+        timed_out = exit_code in _TIMED_OUT and time.monotonic() - started >= seconds
+        result = copy_output(container, self._log, SITE)
+        if timed_out:
             self.conclude("fail", f"did not end within {seconds} s")
-        if done.rc and RESULT_MARKER not in stdout:
-            self.conclude("fail", f"ended with exit code {done.rc} and no result")
-        return stdout
+        if result is None:
+            self.conclude(
+                "fail", f"ended with exit code {exit_code} and no result" if exit_code else "printed no result"
+            )
+        return exit_code, result
 
     def inventory(self, *args: str) -> Any:
-        return json.loads(self.run("inventory", *args, seconds=_INVENTORY_SECONDS).splitlines()[-1])
+        exit_code, result = self.run("inventory", "--marked", *args, seconds=_INVENTORY_SECONDS)
+        if exit_code:
+            self.conclude("fail", f"Python ended with exit code {exit_code}")
+        return result
 
     def need_gpus(self, count: int) -> None:
         if count > JOB.gpus:
@@ -81,7 +89,7 @@ def test_versions() -> None:
     wrong = [
         f"{name} is {found.get(name) or 'missing'}, not {version}"
         for name, version in JOB.expected.items()
-        if not is_release_of(found.get(name), version)
+        if not is_version(found.get(name) or "", version, prefix=True)
     ]
     return check.conclude("fail" if wrong else "pass", "; ".join(wrong) or f"{len(JOB.expected)} as pinned")
 
@@ -104,13 +112,13 @@ def test_probe(name: str) -> None:
     check.need_gpus(probe.gpus)
     if probe.downloads and not JOB.online:
         check.conclude("not-run", f"downloads {', '.join(probe.downloads)}; allow that with `smoke --online`")
-    _, marker, rest = check.run(probe.module, *probe.args, seconds=probe.timeout).rpartition(RESULT_MARKER)
-    if not marker:
-        check.conclude("fail", "printed no result")
-    verdict = json.loads(rest.splitlines()[0])
-    check.conclude(verdict["status"], verdict["detail"], verdict.get("metrics"))
-
-
-def is_release_of(found: str | None, pinned: str) -> bool:
-    """3.12.4 is a release of 3.12, and 2.14.1+debian of 2.14.1; 3.120 is not."""
-    return found is not None and (found == pinned or found.startswith((f"{pinned}.", f"{pinned}+")))
+    exit_code, result = check.run(probe.module, *probe.args, seconds=probe.timeout)
+    try:
+        verdict = TypeAdapter(SmokeCheck).validate_python({**result, "name": name})
+    except (ValueError, TypeError):
+        return check.conclude("fail", "printed a result that cannot be read")
+    if exit_code and verdict.status != "fail":
+        return check.conclude(
+            "fail", f"ended with exit code {exit_code} after saying: {verdict.detail}", verdict.metrics
+        )
+    return check.conclude(verdict.status, verdict.detail, verdict.metrics)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
@@ -62,6 +62,8 @@ class Metadata(LockModel):
     version: VersionText | None = None
     requires: tuple[_Requirement, ...] = ()
     build_requires: tuple[_Requirement, ...] = ()
+    constraints: tuple[_Requirement, ...] = ()  # limits on packages, should anything require them
+    extras: dict[v.Word, tuple[_Requirement, ...]] | None = None  # None where the first release locked it
 
 
 class MetadataFiles(LockModel):
@@ -124,6 +126,12 @@ class Fetch:
     locked: bool
     hosts: tuple[Host, ...]
     sdist: bool = False
+    filename: str = ""  # under which a file is saved
+
+    @property
+    def from_anywhere(self) -> "Fetch":
+        """For keys, which cover how a source is fetched but not from where."""
+        return replace(self, arguments=())
 
 
 class FetchedSource(Source):

@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 
 from filelock import FileLock
 
+from imgbuild.credentials import without_login
 from imgbuild.digests import digest
 from imgbuild.errors import HostError, UsageError
 from imgbuild.files import cache_dir
@@ -18,10 +19,12 @@ from imgbuild.network.retry import retried
 from imgbuild.network.site import Site, git_config_environment
 from imgbuild.sources.base import Metadata, MetadataFiles
 from imgbuild.sources.metadata import source_metadata
+from imgbuild.sources.source_files import SourceFiles
 from imgbuild.sources.tag_versions import version_after_tag
 
 # A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
 _VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))
+_DEFAULT_BRANCH = "refs/imgbuild/default"
 _PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
 
 
@@ -74,7 +77,11 @@ class Clone:
             # Fetched by name, since no branch need reach it. No tag or branch of that name can stand for it.
             candidates = [pin] if self._can_fetch(pin) else []
         elif re.fullmatch(r"[0-9a-fA-F]{7,39}", pin):
-            candidates.append(pin)
+            candidates += [
+                f"refs/tags/{pin.upper()}",
+                f"refs/heads/{pin.upper()}",
+                pin,
+            ]  # it may be no commit after all
         if commit := next(filter(None, map(self._parse, candidates)), None):
             return commit
         raise UsageError(
@@ -82,6 +89,28 @@ class Clone:
             place=place,
             remedy="Check the pin. A commit that is ambiguous, or on no branch, needs all 40 digits.",
         )
+
+    def start_of(self, pull_request: str, head: str, onto: str, *, place: str) -> str | None:
+        """The commit from which a pull request's changes count. None if its branch was fast-forwarded to it.
+
+        Git does not say which branch a request aims at, except by the trial merge that GitHub keeps while it is open.
+        Without one, its own commits are those that neither the default branch nor `onto` had before merging it.
+        """
+        trial = f"refs/pull/{pull_request.removeprefix('pr/')}/merge"
+        if self._can_fetch(f"+{trial}:{trial}") and self._parse(f"{trial}^2") == head:
+            targets = [f"{trial}^1"]
+        else:
+            default = [_DEFAULT_BRANCH] if self._can_fetch(f"+HEAD:{_DEFAULT_BRANCH}") else []
+            targets = [self._before_merging(head, branch) for branch in (*default, self.commit_of(onto, place=place))]
+        start = self.git("merge-base", head, *targets).stdout.strip()
+        return start if start not in ("", head) else None
+
+    def _before_merging(self, head: str, branch: str) -> str:
+        holding = set(self._output("rev-list", "--ancestry-path", f"{head}..{branch}").split())
+        merges = [
+            one for one in self._output("rev-list", "--first-parent", f"{head}..{branch}").split() if one in holding
+        ]
+        return f"{merges[-1]}^1" if merges else branch
 
     def is_branch(self, name: str) -> bool:
         """False if a tag has the same name, because `commit_of` then takes the tag."""
@@ -107,18 +136,18 @@ class Clone:
             if key.endswith(".path")
         }
         return {
-            path: (urljoin(f"{self._repository}/", urls[path]), sha)
+            path: (without_login(urljoin(f"{self._repository}/", urls[path])), sha)
             for path, sha in links.items()
             if path in urls and path in (wanted or links)
         }
 
     def metadata(self, commit: str, reading: MetadataFiles) -> Metadata:
-        def read(path: str) -> str | None:
+        def read(path: str) -> bytes | None:
             path = os.path.normpath(path)
             exists = self._output("ls-tree", commit, "--", path)
-            return self._output("cat-file", "blob", f"{commit}:{path}") if exists else None
+            return self._output("cat-file", "blob", f"{commit}:{path}").encode() if exists else None
 
-        found = source_metadata(read, reading, place=f"{self._repository} at {commit[:9]}")
+        found = source_metadata(SourceFiles(read, f"{self._repository} at {commit[:9]}"), reading)
         if found.version or not reading.version_from_tags:
             return found
         return found.model_copy(update={"version": version_after_tag(*self._nearest_tag(commit), commit)})

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,14 @@ from typing import Any
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import FailedError
 from imgbuild.files import DATA
-from imgbuild.sources.base import Access, Metadata
+from imgbuild.sources.base import Access
 from imgbuild.sources.python import Package, PythonPackages
+from imgbuild.sources.requirements import applies, name_of, parsed
 from imgbuild.sources.unmet import Resolved, unmet_requirements
 from imgbuild.sources.uv import resolver
 
 _RESOLVED_LINE = re.compile(r"^([\w.-]+)(\[.*\])?==(\S+) *(?:# via (.*))?$", re.M)
+_FROM_URL_LINE = re.compile(r"^([\w.-]+)(?:\[.*\])? @ (\S+)", re.M)
 
 
 def resolve_closure(
@@ -23,9 +25,9 @@ def resolve_closure(
 ) -> dict[str, Package]:
     """`keep` holds versions to stay at where they still fit."""
     with resolver(access.site, python=request.python, cutoff=request.cutoff, indexes=request.indexes) as uv:
-        requirements, left_out = _with_provided(request, uv.folder)
+        requirements, left_out = _with_provided(request, uv.folder, place)
         for name, version in request.in_base.items():
-            _write_stub(uv.folder / "base", name, Metadata(version=version))
+            _write_stub(uv.folder / "base", name, version)
         (uv.folder / "left-out.txt").write_text("\n".join(left_out))
         preferred = {**request.in_base, **keep}
         (uv.folder / "resolved.txt").write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
@@ -33,6 +35,7 @@ def resolve_closure(
             "override-dependencies": [
                 name + limit for name, limit in request.overrides.items() if name not in left_out
             ],
+            "constraint-dependencies": request.constraints,
             "dependency-metadata": [{"name": name, "requires-dist": []} for name in request.no_deps],
         }
         options = [
@@ -43,6 +46,9 @@ def resolve_closure(
             *(["--find-links=base"] if request.in_base else []),
         ]
         listing = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
+        for name, url in _FROM_URL_LINE.findall(listing):
+            if name not in request.provided:
+                raise _needs_a_component("a package", f"{name} @ {url}", place)
         resolved = {
             name: Resolved(version, extras, tuple(wanted_by.split(", ")))
             for name, extras, version, wanted_by in _RESOLVED_LINE.findall(listing)
@@ -58,25 +64,56 @@ def resolve_closure(
     return packages
 
 
-def _with_provided(request: PythonPackages, folder: Path) -> tuple[list[str], list[str]]:
+def _with_provided(request: PythonPackages, folder: Path, place: str) -> tuple[list[str], list[str]]:
     """The requirements and the packages to ignore, once those installed from elsewhere are accounted for."""
-    requirements, left_out = list(request.requirements), list(request.leave_out)
+    requirements = list(_from_the_index(request, request.requirements, "its build", place))
+    left_out = list(request.leave_out)
     for name, metadata in request.provided.items():
+        requires = list(_from_the_index(request, metadata.requires, name, place))
         if metadata.version and name not in request.overrides:
             # A stub lets the resolver check what others ask of this package, and keeps the index's namesake out.
-            requirements.append(f"{name} @ {_write_stub(folder / 'provided', name, metadata).as_uri()}")
+            stub = _write_stub(folder / "provided", name, metadata.version, requires, request.extras_on_offer.get(name))
+            requirements.append(f"{name} @ {stub.as_uri()}")
         else:
-            requirements += metadata.requires
+            requirements += requires
             left_out.append(name)
     return requirements, left_out
 
 
-def _write_stub(folder: Path, name: str, metadata: Metadata) -> Path:
+def _from_the_index(request: PythonPackages, requirements: Iterable[str], asker: str, place: str) -> Iterator[str]:
+    """A requirement with a URL is met by the stack's own word on that package, or else refused."""
+    for text in requirements:
+        if not parsed(text).url:
+            yield text
+        elif applies(text, request.python):
+            plain = (name_of(other) for other in request.requirements if not parsed(other).url)
+            if name_of(text) not in {*request.provided, *request.leave_out, *request.overrides, *plain}:
+                raise _needs_a_component(asker, text, place)
+            yield name_of(text)
+
+
+def _needs_a_component(asker: str, requirement: str, place: str) -> FailedError:
+    return FailedError(
+        f"{asker} requires {requirement}, and a lock pins only packages from an index",
+        place=place,
+        remedy=f"Make {name_of(requirement)} a component with `git`, `wheel` or `path`, or add it to `leave_out`.",
+    )
+
+
+def _write_stub(
+    folder: Path,
+    name: str,
+    version: str,
+    requires: Iterable[str] = (),
+    extras: Mapping[str, Iterable[str]] | None = None,
+) -> Path:
     """A wheel that holds metadata and nothing else."""
     folder.mkdir(exist_ok=True)
-    stem = f"{name.replace('-', '_')}-{metadata.version}"
-    headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {metadata.version}"]
-    headers += [f"Requires-Dist: {requirement}" for requirement in metadata.requires]
+    stem = f"{name.replace('-', '_')}-{version}"
+    headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    headers += [f"Requires-Dist: {requirement}" for requirement in requires]
+    for extra, requirements in (extras or {}).items():
+        headers += [f"Provides-Extra: {extra}", *(f'Requires-Dist: {one} ; extra == "{extra}"' for one in requirements)]
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
         wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers) + "\n")

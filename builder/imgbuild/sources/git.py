@@ -33,6 +33,7 @@ class GitEntry(LockEntry):
     commit: _Commit
     submodules: dict[str, Submodule] = {}
     metadata: Metadata | None = None
+    start: _Commit | None = None  # for a pull request to be cherry-picked: the commit from which its changes count
 
 
 class GitSource(FetchedSource):
@@ -42,6 +43,7 @@ class GitSource(FetchedSource):
     pin: str
     submodules: tuple[str, ...] | None = None  # None takes them all
     reading: MetadataFiles | None = None
+    onto: str | None = None  # for a pull request to be cherry-picked: the pin that it is applied to
 
     @property
     def can_move(self) -> bool:
@@ -50,13 +52,15 @@ class GitSource(FetchedSource):
     def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> GitEntry:
         from imgbuild.sources.clone import cloned
 
-        pin = self.pin
+        pin, start = self.pin, None
         # A branch stays where it was locked when only the submodules or the metadata files have changed.
         if isinstance(keep, GitEntry) and (keep.repository, keep.pin) == (self.repository, self.pin):
-            pin = keep.commit
+            pin, start = keep.commit, keep.start
         with cloned(self.repository, access.site) as clone:
             commit = clone.commit_of(pin, place=place)
             links = clone.submodules(commit, self.submodules, place=place)
+            if self.onto and not (start := start or clone.start_of(self.pin, commit, self.onto, place=place)):
+                access.note(f"warning: git cannot tell where {self.pin} starts, so only its last commit is applied")
             return GitEntry(
                 kind="git",
                 request=self.digest,
@@ -65,6 +69,7 @@ class GitSource(FetchedSource):
                 commit=commit,
                 submodules={path: Submodule(repository=url, commit=sha) for path, (url, sha) in links.items()},
                 metadata=clone.metadata(commit, self.reading) if self.reading else None,
+                start=start,
             )
 
     def probe(self, access: Access, locked: LockEntry | None) -> Probed:

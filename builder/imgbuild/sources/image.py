@@ -1,6 +1,6 @@
 """A base image, which the lock pins by its digest. Of a prebuilt one it also lists the Python packages."""
 
-import json
+import re
 from typing import Annotated, Literal
 
 from packaging.utils import canonicalize_name
@@ -16,6 +16,7 @@ _LIST_PACKAGES = (
     "import importlib.metadata as m, json;"
     "print(json.dumps({d.name: d.version for d in reversed(list(m.distributions())) if d.name}))"
 )
+_PLAIN = re.compile(r"[A-Za-z0-9][\w.-]* \w[\w.+!-]*", re.ASCII)
 
 
 class ImageEntry(LockEntry):
@@ -79,6 +80,8 @@ def _packages_in(image: str, python: str, access: Access, place: str) -> dict[st
         access.engine.transfers.pull(image)
     with access.engine.containers.running(image) as container:
         done = container.execute([python, "-c", _LIST_PACKAGES])
-    if done.exit_code:
+    if done.answer is None:
         raise UsageError(f"{image} has no working {python}", place=place, remedy="Set the toolchain's `prefix`.")
-    return {canonicalize_name(name): version for name, version in json.loads(done.stdout).items()}
+    # A damaged record in the base may state anything.
+    usable = ((name, version) for name, version in done.answer.items() if _PLAIN.fullmatch(f"{name} {version or ''}"))
+    return {canonicalize_name(name): version for name, version in usable}

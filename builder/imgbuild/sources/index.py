@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from imgbuild.digests import file_sha256
 from imgbuild.errors import FailedError
 from imgbuild.sources.base import Access, DefaultHost, Fetch, FetchedSource, Host, LockEntry, MetadataFiles, Probed
-from imgbuild.sources.file import FileEntry, file_entry, filename_of
+from imgbuild.sources.file import FileEntry, file_entry, filename_of, require_unchanged
 
 
 class IndexSource(FetchedSource):
@@ -25,7 +25,10 @@ class IndexSource(FetchedSource):
     def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> FileEntry:
         from imgbuild.sources.uv import index_url
 
-        url, listed_sha256 = self.find(access, place=place)
+        wanted = self
+        if isinstance(keep, FileEntry) and keep.request == self.digest and keep.metadata and keep.metadata.version:
+            wanted = self.model_copy(update={"specifier": f"=={keep.metadata.version}"})
+        url, listed_sha256 = wanted.find(access, place=place)
         index = urlsplit(access.site.mirrored(self.index) if self.index else index_url(access.site))
         if (address := urlsplit(url)).netloc == index.netloc.rpartition("@")[2]:
             # The file is on the index's own host. So its URL needs no mirror, but the login that uv has dropped.
@@ -35,6 +38,7 @@ class IndexSource(FetchedSource):
             access.session.download(url, path := Path(folder, filename_of(url)), place=place)
             if listed_sha256 not in (None, sha256 := file_sha256(path)):
                 raise FailedError(f"checksum mismatch: {path.name} is not the file that its index lists", place=place)
+            require_unchanged(keep, self.digest, sha256, place=place)
             return file_entry(path, self.digest, sha256, self.reading)
 
     def find(self, access: Access, *, place: str) -> tuple[str, str | None]:

@@ -1,50 +1,56 @@
 """Reads a source's version and requirements from its files. None of its code runs."""
 
+import ast
 import posixpath
 import re
 import tarfile
-import tomllib
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from email.parser import HeaderParser
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import VERSION_PATTERN, InvalidVersion, Version
 
+from imgbuild.credentials import without_credentials, without_login
 from imgbuild.errors import UsageError
 from imgbuild.sources.base import Metadata, MetadataFiles
+from imgbuild.sources.requirement_files import requirement_lines
+from imgbuild.sources.source_files import SourceFiles
 
-ReadFile = Callable[[str], str | None]
-
-_DEFAULT_BUILD_REQUIRES = ["setuptools", "wheel"]
 _STATED_VERSION = re.compile(
     rf"""(?:\A\s*|^_*version_*\s*=\s*["'])(?P<found>{VERSION_PATTERN})(?:["']|\s*\Z)""", re.X | re.I | re.M
 )
+_EXTRA_IN_MARKER = re.compile(r'\bextra == "([^"]+)"')
 
 
-def source_metadata(read: ReadFile, reading: MetadataFiles, *, place: str) -> Metadata:
-    try:
-        pyproject = tomllib.loads(read(posixpath.join(reading.folder, "pyproject.toml")) or "")
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"its pyproject.toml is not valid: {error}", place=place) from error
-    project: dict[str, Any] = pyproject.get("project", {})
-    published = _core_metadata(read("PKG-INFO") or "", place)
+def source_metadata(files: SourceFiles, reading: MetadataFiles) -> Metadata:
+    pyproject, place = files.pyproject(reading.folder), files.place_of(f"{reading.folder}/pyproject.toml")
+    project, published = pyproject.project, _core_metadata(files.read("PKG-INFO") or "", files.place_of("PKG-INFO"))
+    lines = [line for path in reading.requirement_files for line in requirement_lines(files, path)]
     if reading.requirement_files:
-        lines = [line for path in reading.requirement_files for line in _requirement_lines(read, path, place)]
+        requires = [_requirement(line.text, line.place) for line in lines if not line.only_limits]
+    elif project.dependencies is not None:
+        requires = [_requirement(text, place) for text in project.dependencies]
     else:
-        lines = project.get("dependencies", published.requires)
-    version = project.get("version", published.version)
+        requires = list(published.requires)
+    version = project.version or published.version
     if reading.version_file:
-        found = _STATED_VERSION.search(_must_read(read, reading.version_file, place))
+        found = _STATED_VERSION.search(files.require(reading.version_file))
         if not found:
-            raise UsageError(f"{reading.version_file} states no version", place=place, remedy="Correct `version_file`.")
+            cause = f"{reading.version_file} states no version"
+            raise UsageError(cause, place=files.place, remedy="Correct `version_file`.")
         version = found["found"]
     return Metadata(
-        version=_normal_version(version, place),
-        requires=_requirements(lines, place),
-        build_requires=_requirements(pyproject.get("build-system", {}).get("requires", _DEFAULT_BUILD_REQUIRES), place),
+        version=_normal_version(version, files.place),
+        requires=_without_extras(requires),
+        build_requires=_without_extras(_requirement(text, place) for text in pyproject.build_system.requires),
+        constraints=_without_extras(_requirement(line.text, line.place) for line in lines if line.only_limits),
+        extras=_readable(project.extras) or published.extras or _readable(_extras_of_setup_py(files, reading.folder)),
     )
 
 
@@ -53,54 +59,84 @@ def archive_metadata(archive: Path, reading: MetadataFiles) -> Metadata:
         if archive.suffix == ".whl":
             with zipfile.ZipFile(archive) as wheel:
                 [name] = [name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
-                return _core_metadata(wheel.read(name).decode(), archive.name)
+                return _core_metadata(wheel.read(name).decode(errors="replace"), archive.name)
         with tarfile.open(archive) as tar:
             members = {member.name.partition("/")[2]: member for member in tar if member.isfile()}
 
-            def read(path: str) -> str | None:
+            def read(path: str) -> bytes | None:
                 member = members.get(posixpath.normpath(path))
                 content = tar.extractfile(member) if member else None
-                return content.read().decode() if content else None
+                return content.read() if content else None
 
-            return source_metadata(read, reading, place=archive.name)
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, ValueError) as error:
+            return source_metadata(SourceFiles(read, archive.name), reading)
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError, ValueError) as error:
         raise UsageError("is neither a wheel nor a tar archive", place=archive.name, remedy="Check its URL.") from error
 
 
 def _core_metadata(text: str, place: str) -> Metadata:
     headers = HeaderParser().parsestr(text)
-    requires = _requirements(headers.get_all("Requires-Dist", []), place)
-    return Metadata(version=_normal_version(headers["Version"], place), requires=requires)
+    requires = [_requirement(str(line), place) for line in headers.get_all("Requires-Dist", [])]
+    extras: dict[str, list[str]] = {str(name): [] for name in headers.get_all("Provides-Extra", [])}
+    for requirement in requires:
+        for name in _EXTRA_IN_MARKER.findall(requirement):
+            extras.setdefault(name, []).append(requirement)
+    version = _normal_version(headers["Version"], place)
+    return Metadata(version=version, requires=_without_extras(requires), extras=_readable(extras))
+
+
+def _extras_of_setup_py(files: SourceFiles, folder: str) -> dict[str, Any]:
+    """Those that are written out, in the call or in a variable that it names."""
+    try:
+        program = ast.parse(files.read_bytes(posixpath.join(folder, "setup.py")) or b"")
+    except (SyntaxError, ValueError, RecursionError):
+        return {}
+    assigned = {ast.unparse(node.targets[0]): node.value for node in program.body if isinstance(node, ast.Assign)}
+
+    def written(node: ast.expr) -> ast.expr:
+        return assigned.get(node.id, node) if isinstance(node, ast.Name) else node
+
+    extras = {}
+    for node in ast.walk(program):
+        table = written(node.value) if isinstance(node, ast.keyword) and node.arg == "extras_require" else None
+        for key, value in zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ():
+            with suppress(ValueError, TypeError):
+                extras[str(ast.literal_eval(key or value))] = ast.literal_eval(written(value))
+    return extras
+
+
+def _readable(extras: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """An extra that makes no sense is left out, since it matters only to a stack that asks for it."""
+    found: dict[str, tuple[str, ...]] = {}
+    for name, lines in extras.items():
+        if (
+            re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII)
+            and isinstance(lines, list)
+            and all(isinstance(one, str) for one in lines)
+        ):
+            with suppress(UsageError):
+                normal = canonicalize_name(name)
+                found[normal] = tuple(sorted({*found.get(normal, ()), *(_requirement(line, "") for line in lines)}))
+    return found
 
 
 def _normal_version(version: str | None, place: str) -> str | None:
     try:
-        return str(Version(version)) if version else None
+        return str(Version(str(version))) if version else None
     except InvalidVersion as error:
         raise UsageError(f"its version '{version}' is not valid", place=place) from error
 
 
-def _requirements(lines: Iterable[str], place: str) -> tuple[str, ...]:
-    """Sorted, and without those of extras."""
+def _requirement(text: str, place: str) -> str:
+    """In its normal form. A login in its URL is dropped, because the lock and the manifest will hold it."""
     try:
-        requirements = [Requirement(line) for line in lines]
+        requirement = Requirement(text)
     except InvalidRequirement as error:
         raise UsageError(f"states a requirement that is not valid: {error}", place=place) from error
-    return tuple(sorted({str(found) for found in requirements if not re.search(r"\bextra\b", str(found.marker))}))
+    requirement.url = requirement.url and without_credentials(without_login(requirement.url))
+    if not (normal := str(requirement)).isprintable():
+        raise UsageError(f"states a requirement that is not valid: {text!r}", place=place)
+    return normal
 
 
-def _requirement_lines(read: ReadFile, path: str, place: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
-    for written in _must_read(read, path, place).replace("\\\n", " ").splitlines():
-        line = re.sub(r"(^|\s)#.*|\s--hash\S+", "", written).strip()
-        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(\S+)", line):
-            nested = posixpath.normpath(posixpath.join(posixpath.dirname(path), included[1]))
-            if nested not in (path, *parents):
-                yield from _requirement_lines(read, nested, place, (*parents, path))
-        elif line and not line.startswith("-"):  # a source does not get to choose the index
-            yield line
-
-
-def _must_read(read: ReadFile, path: str, place: str) -> str:
-    if (text := read(path)) is None:
-        raise UsageError(f"holds no file {path}", place=place, remedy="Correct the path in the component.")
-    return text
+def _without_extras(requirements: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({text for text in requirements if not re.search(r"\bextra\b", text.partition(";")[2])}))

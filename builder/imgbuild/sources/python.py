@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
+from pydantic import Field
+
 from imgbuild.matrix import values as v
 from imgbuild.sources.base import (
     Access,
@@ -15,6 +17,7 @@ from imgbuild.sources.base import (
     Sha256,
     VersionText,
 )
+from imgbuild.sources.requirements import name_of, parsed
 
 
 class Package(LockModel):
@@ -47,6 +50,15 @@ class PythonPackages(Request):
     leave_out: tuple[str, ...] = ()
     indexes: dict[str, str] = {}
     cutoff: str | None = None
+    # Every extra of the provided packages, should a package from the index ask for one. Those that the stack is known
+    # to need are among their requirements, and editing any other must not unlock it.
+    extras_on_offer: dict[str, dict[str, tuple[str, ...]]] = Field({}, exclude=True)
+
+    @property
+    def constraints(self) -> list[str]:
+        """An override settles a conflict with a constraint too."""
+        stated = {text for found in self.provided.values() for text in found.constraints}
+        return sorted(text for text in stated if name_of(text) not in self.overrides and not parsed(text).url)
 
     def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> PackagesEntry:
         from imgbuild.sources.closure import resolve_closure

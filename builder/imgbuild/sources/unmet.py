@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from imgbuild.errors import FailedError
 from imgbuild.sources.python import PythonPackages
+from imgbuild.sources.requirements import applies, name_of, parsed
 from imgbuild.sources.uv import Resolver
 
 
@@ -29,14 +27,15 @@ def unmet_requirements(request: PythonPackages, resolved: Mapping[str, Resolved]
 def _stated(request: PythonPackages, name: str, version: str) -> Iterator[tuple[str, str]]:
     """The unmet requirements of the stack itself, and of the packages whose metadata the lock holds."""
     askers = {"the stack": request.requirements} | {asker: found.requires for asker, found in request.provided.items()}
-    image = {"python_version": request.python, "python_full_version": request.python, "sys_platform": "linux"}
     for asker, texts in askers.items():
-        for requirement in map(Requirement, texts):
-            applies = canonicalize_name(requirement.name) == name and (
-                not requirement.marker or requirement.marker.evaluate(image | {"platform_machine": "x86_64"})
-            )
-            if applies and not requirement.specifier.contains(version, prereleases=True):
-                yield asker, f"{name}{requirement.specifier}"
+        for text in texts:
+            limit = parsed(text).specifier
+            if (
+                name_of(text) == name
+                and applies(text, request.python)
+                and not limit.contains(version, prereleases=True)
+            ):
+                yield asker, f"{name}{limit}"
 
 
 def _on_index(

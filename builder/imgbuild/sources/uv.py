@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from imgbuild.errors import FailedError, HostError
+from imgbuild.files import cache_dir
 from imgbuild.network.site import Site
 
 _PLATFORM = "x86_64-manylinux_2_35"  # Ubuntu 22.04, the oldest base that ROCm 7 supports
@@ -34,7 +35,10 @@ def index_url(site: Site) -> str:
 @cache
 def _uvs_own_index() -> str:
     command = [find_uv_bin(), "pip", "compile", "-", "--offline", "--no-header", "--emit-index-url", *_OWN_PYTHON]
-    return subprocess.run(command, input="", capture_output=True, text=True, check=True, cwd="/").stdout.split()[1]
+    done = subprocess.run([*command, "--no-cache"], input="", capture_output=True, text=True, errors="replace", cwd="/")
+    if done.returncode:
+        raise HostError(f"uv cannot say which index it uses: {done.stderr.strip()}", remedy="Pass --index-url.")
+    return done.stdout.split()[1]
 
 
 class Resolver:
@@ -74,6 +78,7 @@ class Resolver:
             env=self._environment(),
             capture_output=True,
             text=True,
+            errors="replace",
         )
         if done.returncode:
             raise self._failure(self._site.redacted(done.stderr.strip()), place)
@@ -95,6 +100,7 @@ class Resolver:
         (self.folder / "uv").mkdir(exist_ok=True)
         (self.folder / "uv/uv.toml").touch()
         inherited |= dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"), str(self.folder))
+        inherited.setdefault("UV_CACHE_DIR", str(cache_dir() / "uv"))  # a batch node's home may be read-only
         return {**inherited, **self._site.variables(), "UV_DEFAULT_INDEX": index_url(self._site)}
 
     @staticmethod

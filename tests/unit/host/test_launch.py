@@ -138,3 +138,9 @@ def test_volumes(written, meant):
 def test_bad_volumes(written):
     with pytest.raises(UsageError, match="--volume"):
         parse_volume(written)
+
+
+def test_a_key_that_the_image_only_names_comes_from_the_host(plan):
+    launch = plan(environ={"TEAM_KEY": "s3cret"}, launch_secrets=["TEAM_KEY", "OTHER_KEY"], launch_env={"OLD_KEY": "k"})
+    assert launch.hidden_env == {"TEAM_KEY": "s3cret", "OLD_KEY": "k"}
+    assert launch.warnings == ("OTHER_KEY is not set on this host, so the container lacks it",)

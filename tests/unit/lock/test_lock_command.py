@@ -94,12 +94,6 @@ def test_files_are_locked_by_content(run, project, web, index, locked):
     assert "checksum mismatch" in run("lock", "--update", "listed", expect=1).stderr
 
 
-def test_a_failure_keeps_what_was_resolved_before_it(run, stack, project, locked):
-    project.stack["pip"] = ["absent"]
-    assert "absent" in run("lock", expect=1).stderr
-    assert locked()["thing"]["commit"] == stack
-
-
 def test_a_write_that_fails_leaves_the_old_lock_whole(run, moved_on, project, locked, monkeypatch):
     before = locked()
 

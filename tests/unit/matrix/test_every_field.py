@@ -14,7 +14,7 @@ from support.matrices import AWKWARD, EVERY_FIELD, as_read, in_process, paths, p
 TREE = read_yaml(EVERY_FIELD)
 TEXTS = [path for path in paths(TREE) if isinstance(value_at(TREE, path), str)]
 FREE_TEXT = {"about", "env", "launch_env", "script", "find", "replace", "reason", "args", "downloads"}
-SOURCE_PATHS = {"submodules", "version_file", "folder", "edit", "requirement_files"}
+SOURCE_PATHS = {"submodules", "version_file", "folder", "edit", "requirement_files", "exclude"}
 MAY_HOLD_SPACES = {"conda"}  # a match spec, such as "pytorch ==2.9.1 cpu*"
 GOLDEN = EVERY_FIELD.with_name("Dockerfile.golden")
 
@@ -22,7 +22,7 @@ GOLDEN = EVERY_FIELD.with_name("Dockerfile.golden")
 def test_the_rendered_dockerfile(every_field):
     """After a deliberate change to a template, run this with UPDATE_GOLDEN=1 and read the diff."""
     in_process("render", "mine", "-o", "out")
-    rendered = Path("out/Dockerfile").read_text()
+    rendered = re.sub(r"TOOLS_KEY=\w+", "TOOLS_KEY=...", Path("out/Dockerfile").read_text())  # any step may move it
     if os.environ.get("UPDATE_GOLDEN"):
         GOLDEN.write_text(rendered)
     assert rendered == GOLDEN.read_text()

@@ -1,6 +1,7 @@
 """What a key covers, and what it does not."""
 
 import os
+import re
 import string
 from pathlib import Path
 
@@ -50,7 +51,7 @@ KEYS = keys_of(plan_of(TREE, locked=True))
     [
         ("stacks.parent.pins.kernels", "7654321", {"kernels", "local"}),  # local has its checkout as an input
         ("stacks.parent.pins.archive", "1.1", {"archive"}),
-        ("stacks.parent.pins.ready", "2.1", {"ready"}),
+        ("stacks.parent.pins.ready", "2.1", {"ready", "local"}),  # and is built with this one
         ("stacks.parent.archs", ["gfx942"], {"kernels", "runtime"}),
         ("components.kernels.submodules", [], {"kernels", "local"}),
         ("components.kernels.inputs.headers.ref", "v2", {"kernels"}),
@@ -71,6 +72,7 @@ KEYS = keys_of(plan_of(TREE, locked=True))
         ("toolchains.recipe.apt_newer.at_least.runtime", "8", ON_THE_TOOLCHAIN),
         ("toolchains.recipe.conda", ["numerics=2"], ON_THE_TOOLCHAIN),
         ("toolchains.recipe.files", "local", ON_THE_TOOLCHAIN),
+        ("toolchains.recipe.build_apt", ["zlib1g-dev"], {"build-tools", *COMPILED}),
         ("toolchains.recipe.follows_apt", {}, set()),
         ("toolchains.recipe.env", {}, ON_THE_TOOLCHAIN),
         ("toolchains.recipe.script", "echo toolchain\n# again", ON_THE_TOOLCHAIN),
@@ -131,6 +133,15 @@ def test_keys_are_provisional_until_locked(every_field):
     assert planned("mine")["locked"] is True
     assert moved(provisional, keys("mine")) == provisional.keys() - {"image"}
     assert planned("mine", "--set", "archive=1.2")["locked"] is False
+
+
+def test_a_commit_in_capitals_is_the_same_commit(every_field):
+    write(every_field.read_text().replace("0123456", "0123abc").replace("ref: v1", "ref: abcdef12"))
+    lock_with_stand_ins(every_field)
+    before = planned("mine")
+    write(re.sub(r"0123abc|1234e56|abcdef12", lambda found: found[0].upper(), every_field.read_text()))
+    assert planned("mine") == before
+    assert planned("mine", "--set", "kernels=0123ABC") == before
 
 
 def shuffled(tree, random, key=None):

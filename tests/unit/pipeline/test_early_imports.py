@@ -10,7 +10,7 @@ from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
-from imgbuild.pipeline.imports import built_needs, read_failure
+from imgbuild.pipeline.imports import read_failure
 from support.projects import package
 from support.repositories import write_files
 
@@ -67,7 +67,7 @@ def test_an_import_waits_for_the_built_components_that_it_requires(project):
     project.add("apart")
     project.save()
     resolution = Resolution(select(Definitions(project.folder / "matrix.yaml"), Choice("mine")))
-    assert built_needs(resolution, "top") == {"top", "middle", "bottom"}
+    assert resolution.needs.to_run("top") == {"top", "middle", "bottom"}
 
 
 def test_a_pattern_imports_each_module_that_it_matches(tmp_path):

@@ -1,10 +1,13 @@
 """The order of a build's tasks, and what a failure stops, on a fake builder."""
 
+import time
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from imgbuild.errors import FailedError, HostError
+from imgbuild.pipeline.scheduler import MOST_LIGHT_TASKS
 from support.graphs import LOCAL, REMOTE, FakeBuild, artefacts_of
 
 STORE = "registry.example/store"
@@ -104,3 +107,18 @@ def test_any_project_is_built_whole_with_each_artefact_once_and_after_its_needs(
     for position, (verb, name) in enumerate(arrivals):
         later = {other for _, other in arrivals[position:]}
         assert verb == "pull" or not later & set(artefacts[name].needs)
+
+
+def test_the_tasks_that_run_at_once_are_bounded():
+    build = FakeBuild(artefacts_of(**{f"c{number}": None for number in range(40)}))
+    running, most = set(), []
+
+    def slowly(artefact, _builder):
+        running.add(artefact.name)
+        time.sleep(0.01)
+        most.append(len(running))
+        running.remove(artefact.name)
+
+    build.build = slowly
+    assert build.run() is None
+    assert 1 < max(most) <= MOST_LIGHT_TASKS

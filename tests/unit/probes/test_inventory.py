@@ -35,3 +35,18 @@ def test_every_module_that_matches_is_imported(tmp_path, broken):
 def test_a_pattern_that_matches_nothing_fails(tmp_path):
     [failure] = failures(tmp_path, ["_C", "_rocm_C"])
     assert failure.startswith("vllm._moe_C*: ModuleNotFoundError")
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("import atexit, os; atexit.register(os.abort)", ["bad: the interpreter died with code -6"]),
+        ("import atexit, os, torch; atexit.register(lambda: os.getpid() == torch.PID or os.abort())", []),
+    ],
+    ids=["always", "only in a fork"],
+)
+def test_a_crash_at_exit_fails_the_import(tmp_path, code, expected):
+    write_files(tmp_path, {"bad.py": code, "torch.py": "import os; PID = os.getpid()"})
+    command = [sys.executable, "-P", inventory.__file__, "bad"]
+    done = subprocess.run(command, env={"PYTHONPATH": str(tmp_path)}, cwd=tmp_path, capture_output=True, check=True)
+    assert json.loads(done.stdout.splitlines()[-1]) == expected

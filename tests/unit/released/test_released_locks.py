@@ -123,3 +123,8 @@ def test_locking_again_resolves_only_what_is_new_and_offers_every_version_to_kee
         assert keep == (RELEASED[label][slot].versions if slot in RELEASED[label] else {})
     again = in_process("plan", stack, "--toolchain", toolchain, "--arch", "gfx950", "--json")
     assert (again.json["locked"], WARNING in again.stderr) == (True, False)
+
+
+def test_a_lock_from_before_extras_and_whole_pull_requests_still_serves():
+    run = in_process("plan", "mine", "--json", "-f", released.SAMPLES / "requests/matrix.yaml")
+    assert (run.json["locked"], WARNING in run.stderr) == (True, True)

@@ -196,10 +196,18 @@ def test_pruning_keeps_the_model_that_miopen_falls_back_to(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == kept
 
 
+def test_pruning_keeps_the_files_of_the_archs_family(tmp_path):
+    kept = ["gfx1201.dat", "gfx120X-all.kpack", "gfx120x.aks2", "gfx12xx.co"]
+    write_files(tmp_path, dict.fromkeys([*kept, "gfx110x.aks2", "gfx11xx.co", "gfx1200.dat", "gfx90axnack.co"], ""))
+    prune = [sys.executable, REPOSITORY / "dockerfiles/steps/prune.py", "--archs", "gfx1201", "--folders", tmp_path]
+    subprocess.run(prune, check=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == kept
+
+
 def test_stand_ins_enter_no_image_but_verl_cpus():
     def stand_ins(choice):
         made = make_plan(Resolution(select(SHIPPED, choice)))
-        files = (file for part in made.artefacts.values() for file in part.files.values())
+        files = (getattr(file, "path", file) for file in made.context().values())
         return {file.name for file in files if isinstance(file, Path) and "stand-ins" in file.parts}
 
     choices = every_choice(SHIPPED, SHIPPED.names("stacks"), Choice())

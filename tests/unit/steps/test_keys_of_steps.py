@@ -27,6 +27,10 @@ DEEDS = {
     "a failure that becomes a message": ("patch.py", "log.fail(", "log.say("),
     "what is printed into a file": ("install.py", "print(requirement, file=file", "print(requirement, 1, file=file"),
     "an indentation": ("keep.py", "        return\n", "    return\n"),
+    "a module that a step imports": ("common.py", "sys.exit(code)", "sys.exit(1)"),
+    "how a source is fetched": ("large_files.py", '"--skip-repo"', '"--force"'),
+    "how apt installs": ("apt.sh", "install --yes --no-install-recommends", "install --yes"),
+    "a step that a shell step runs": ("conda.py", '"conda-forge"', '"other"'),
     "a shell command": ("launcher.sh", "unset CCACHE_DEPEND", "export CCACHE_DEPEND=1"),
     "a shell's first line": ("launcher.sh", "#!/bin/sh", "#!/bin/bash"),
 }

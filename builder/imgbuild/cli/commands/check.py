@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from imgbuild.checks import failures
 from imgbuild.cli import options, output
 
 
@@ -24,6 +25,9 @@ def command(every: bool, waive: tuple[str, ...], online: bool, **given: Any) -> 
         for check in workspace.check(cell, waive=waive, online=online)
     ]
     output.publish(ChecksReport(checks=checks))
-    output.checks_table([check for check in checks if check.status != "pass" or not every])
+    if shown := [check for check in checks if check.status != "pass" or not every]:
+        output.checks_table(shown)
+    if every and not failures(checks):
+        output.say("the cell passes" if len(cells) == 1 else f"all {len(cells)} cells pass")
     remedy = "" if online else "A rule that does not apply to you can be waived: --waive RULE"
     output.raise_on_failure(checks, remedy=remedy)

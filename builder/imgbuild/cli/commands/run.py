@@ -92,6 +92,7 @@ def command(
         image=local.reference if local else runtimes.remote_reference(runtime, image),
         image_id=local.identity if local else None,
         launch_env=local.manifest.launch_env if local and local.manifest else {},
+        launch_secrets=local.manifest.launch_secrets if local and local.manifest else (),
         environ=os.environ,
         gpus=gpus,
         network=None if network == "default" else network,

@@ -45,6 +45,7 @@ components:
     git: https://git.example.invalid/kernels.git
     submodules: [third_party/ck]
     version_file: kernels/version.py
+    exclude: [docs/]
     archs: [gfx942, gfx950]
     inputs:
       headers: {git: "https://git.example.invalid/headers.git", ref: v1}
@@ -82,6 +83,7 @@ components:
     path: local
     version: 1.0
     keep: {examples: /opt/local/examples}
+    build: {requires: [ready]}
     inputs:
       kernels: {component: kernels}
   archive: {sdist: archive, tree: /opt/archive}

@@ -1,0 +1,30 @@
+# Files that usually hold credentials, as in a .gitignore. A source folder's git-ignored ones stay out of the image.
+names:
+  - .env
+  - .env.*
+  - "*.env"
+  - "!*.example"
+  - "!*.sample"
+  - "!*.template"
+  - .envrc
+  - .netrc
+  - _netrc
+  - netrc
+  - .git-credentials
+  - .npmrc
+  - .pypirc
+  - .pgpass
+  - .s3cfg
+  - .vault-token
+  - "**/.aws/*"
+  - "**/.gnupg/*"
+  - "**/.kube/*"
+  - "**/.ssh/*"
+  - "**/.docker/config.json"
+  - "**/huggingface/token"
+  - "**/huggingface/stored_tokens"
+  - credentials.json
+  - secrets.json
+  - secrets.toml
+  - secrets.yaml
+  - secrets.yml

@@ -1,0 +1,30 @@
+"""Asks git which of a folder's files it ignores."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+
+
+def ignored_in(folder: Path) -> set[Path] | None:
+    """The topmost ignored files and folders, without those of nested repositories. None if there is no git."""
+    try:
+        listing = _git(folder, *_LIST_IGNORED)
+        if listing is None or listing.startswith(b"./\0"):
+            # It is in no repository, or in one that ignores it whole. Its own .gitignore files still tell.
+            with tempfile.TemporaryDirectory(prefix="imgbuild-") as blank:
+                _git(Path(blank), "init", "--quiet", "--bare", "--template=")
+                listing = _git(folder, f"--git-dir={blank}", "--work-tree=.", *_LIST_IGNORED)
+    except FileNotFoundError:
+        return None
+    return {folder / os.fsdecode(name) for name in (listing or b"").split(b"\0") if name}
+
+
+def _git(folder: Path, *args: str) -> bytes | None:
+    # In a git hook these name the hook's repository.
+    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    command = ["git", "-c", "core.fsmonitor=false", *args]
+    done = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    return None if done.returncode else done.stdout
