@@ -13,13 +13,23 @@ _CREDENTIALS = re.compile(
 )
 # Hidden in what is printed, but too often harmless to be refused in a matrix.
 _LIKELY_CREDENTIALS = re.compile(
-    r"""(?<=[?&])(?:[\w-]{0,32}[_-])?(?:(?:api)?key|sig|credential|auth|jwt)=[^\s&'"]+""", re.I
+    r"""
+      (?: (?<=[?&\#]) | (?<=&amp;) | (?<=\\u0026) )                      # in a URL, also as HTML and JSON write it
+      (?: [\w-]{0,32} (?:token|password|secret|signature|key|credential) | sig | auth | jwt ) = [^\s&'"\\]+
+    | (?<=:\\/\\/) [^\\/\s'"]+ (?=@)                                      # a login, with JSON's escapes
+    | (?<=/t/) \w{2}-[\w-]{20,} (?=/)                                     # a conda channel's token
+    | \b (?:hf|gh[posu]) _ [a-z0-9]{30,} \b
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
+_SIGNS = ("@", "?", "token=", "/t/", "hf_", "ghp_", "gho_", "ghs_", "ghu_")
 # Not TOKENIZERS_PARALLELISM, MAX_TOKENS or a model's EOS_TOKEN.
 _SECRET_NAME = re.compile(
-    r"(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!UNK_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE
+    r"(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!UNK_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|DB_PASS|CREDENTIALS?)$", re.IGNORECASE
 )
-_ISSUED_TOKEN = re.compile(r"(hf_|gh[pousr]_|github_pat_|glpat-|sk-)[\w-]{20,}")
+_SECRET_WORD = re.compile(r"(^|_)(KEYS?|TOKEN|SECRETS?|PASSWORD|PASS)(_|$)", re.IGNORECASE)
+ISSUED_TOKEN = re.compile(r"\b((hf|gh[pousr])_[A-Za-z0-9]{24,}|(github_pat_|glpat-|sk-)[\w-]{20,})")
+_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[^/\s]{12,}")
 _PLAIN_SETTING = re.compile(r"|[01]|true|false|/[\w.-]+/[\w./-]*\.\w+|/run/secrets/\S+", re.IGNORECASE)
 
 
@@ -28,8 +38,10 @@ def is_secret_name(variable: str) -> bool:
 
 
 def is_secret(variable: str, value: str) -> bool:
-    """A switch, or the path of a file that holds the key, is none."""
-    return bool(_ISSUED_TOKEN.fullmatch(value)) or (is_secret_name(variable) and not _PLAIN_SETTING.fullmatch(value))
+    """A switch, or the path of a file that holds the key, is none. HF_TOKEN_RO may be one, and MAX_TOKEN_LEN is not."""
+    if is_secret_name(variable):
+        return not _PLAIN_SETTING.fullmatch(value)
+    return bool(ISSUED_TOKEN.fullmatch(value) or (_SECRET_WORD.search(variable) and _RANDOM_LOOKING.fullmatch(value)))
 
 
 def without_login(url: str) -> str:
@@ -46,4 +58,4 @@ def without_credentials(text: str) -> str:
 
 def _may_hold_any(text: str) -> bool:
     """Every line of a build's log passes here, and few hold any of these."""
-    return "@" in text or "?" in text
+    return any(sign in text for sign in _SIGNS)

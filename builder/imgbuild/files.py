@@ -15,11 +15,18 @@ PROBES = DOCKERFILES / "probes"
 DATA = _PACKAGE / "data"
 
 
+def home() -> Path:
+    try:
+        return Path.home()
+    except RuntimeError:  # a container's uid may have neither HOME nor an entry in /etc/passwd
+        return Path("/nonexistent")
+
+
 def cache_dir() -> Path:
     """Holds only what can be made again: clones, downloads, compiled templates, logs and reports."""
     if chosen := os.environ.get("IMGBUILD_CACHE_DIR"):
         return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imgbuild"
+    return Path(os.environ.get("XDG_CACHE_HOME") or home() / ".cache") / "imgbuild"
 
 
 def new_log_folder(subject: str) -> Path:

@@ -3,9 +3,12 @@
 One that does not match exactly is an error, unless it is optional.
 """
 
+import codecs
 import json
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,9 @@ AUTHOR = ("-c", "user.name=imgbuild", "-c", "user.email=imgbuild@localhost")
 
 def git(source: Path, *args: str | Path) -> str | None:
     """What went wrong, if anything."""
-    done = subprocess.run(["git", *args], cwd=source, capture_output=True, text=True, errors="replace")
+    # Inside another repository, `git apply` would skip every file.
+    environment = {**os.environ, "GIT_CEILING_DIRECTORIES": str(source.absolute().parent)}
+    done = subprocess.run(["git", *args], cwd=source, env=environment, capture_output=True, text=True, errors="replace")
     return ((done.stderr + done.stdout).strip() or f"git {args[0]} failed") if done.returncode else None
 
 
@@ -31,6 +36,18 @@ def edit(path: Path, find: str, replace: str, count: int) -> str | None:
         return f"expected {count} of {find!r}, found {found}"
     path.write_bytes(content.replace(find.encode(), replace.encode()))
     return None
+
+
+def apply_diff(source: Path, diff: Path) -> str | None:
+    if not diff.is_file():
+        return "there is no such file"
+    # Behind a byte order mark, git would pass over the first file's header.
+    content = diff.read_bytes().removeprefix(codecs.BOM_UTF8)
+    with tempfile.NamedTemporaryFile() as copy:
+        Path(copy.name).write_bytes(content)
+        problem = git(source, "apply", copy.name)
+    has_crlf = content.partition(b"\n")[0].endswith(b"\r")
+    return problem and problem + (" The patch has Windows line ends; save it with LF." if has_crlf else "")
 
 
 def cherry_pick(source: Path, ref: str, start: str | None) -> str | None:
@@ -62,8 +79,8 @@ def apply(patch: dict[str, Any], series: Path, source: Path, inputs: Path) -> tu
     if "cherry_pick" in patch:
         return patch["cherry_pick"], cherry_pick(source, patch["cherry_pick"], patch.get("start"))
     if "input" in patch:
-        return patch["input"], git(source, "apply", inputs / patch["input"])
-    return patch["name"], git(source, "apply", series.parent / patch["file"])
+        return patch["input"], apply_diff(source, inputs / patch["input"])
+    return patch["name"], apply_diff(source, series.parent / patch["file"])
 
 
 def main() -> None:

@@ -17,12 +17,12 @@ from imgbuild.lock.files import LockFiles
 from imgbuild.lock.format import AnyEntry
 from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix import definitions
+from imgbuild.matrix.requirements import name_of
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.plan.plan import make_plan
 from imgbuild.sources.git import GitSource
 from imgbuild.sources.image import ImageSource
 from imgbuild.sources.python import PythonPackages
-from imgbuild.sources.requirements import name_of
 from support.cli import REPOSITORY, Run
 
 EVERY_FIELD = REPOSITORY / "tests/unit/matrix/every-field/matrix.yaml"

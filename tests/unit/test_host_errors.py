@@ -88,3 +88,32 @@ def test_a_host_that_accepts_and_never_answers_is_given_up_on(monkeypatch):
 )
 def test_a_busy_registry_is_told_from_one_out_of_reach(answer, busy):
     assert RegistryError("look up", "debian:forky", answer).busy == busy
+
+
+@pytest.mark.parametrize("config", ["[]", '{"auths": {"a": {"auth": "no base64"}}}'])
+def test_dockers_own_damaged_settings_are_named(tmp_path, no_engine, config):
+    (tmp_path / "config.json").write_text(config)
+    run = imgbuild("audit", "none:x", env=no_engine | {"DOCKER_CONFIG": str(tmp_path)}, expect=3)
+    assert f"{tmp_path}/config.json" in run.stderr
+
+
+@pytest.mark.parametrize("line", ['"$@" list >&-', '"$@" explain <&-', '"$@" list --json >/dev/full'])
+def test_a_stream_that_is_closed_or_full_gives_no_traceback(tmp_path, line):
+    done = subprocess.run(["sh", "-c", line, "sh", *IMGBUILD], cwd=tmp_path, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    assert "internal error" not in done.stderr
+
+
+def test_a_damaged_cache_moves_no_key(tmp_path):
+    def keys():
+        return imgbuild("plan", "--json", cwd=tmp_path, env={"IMGBUILD_CACHE_DIR": str(tmp_path / "cache")}).json
+
+    before = keys()
+    for file in (tmp_path / "cache/steps").iterdir():
+        file.write_bytes(file.read_bytes()[:9])
+    assert keys() == before
+
+
+def test_a_log_in_utf_16_is_refused_and_not_called_sound(tmp_path):
+    (tmp_path / "log").write_text("No space left on device", encoding="utf-16")
+    assert "it is UTF-16" in imgbuild("explain", tmp_path / "log", expect=2).stderr

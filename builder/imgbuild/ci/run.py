@@ -5,8 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from imgbuild.checks import failures
 from imgbuild.errors import UsageError
 from imgbuild.references import split_tag
@@ -39,9 +37,10 @@ class Run:
     def report(self, job_id: str, step: str, model: type[R]) -> R | None:
         """None for a step that did not get far enough to print such a document."""
         try:
-            return model.model_validate_json((self.folder / f"{job_id}.{step}.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
+            found = model.parse((path := self.folder / f"{job_id}.{step}.json").read_bytes(), place=str(path))
+        except (FileNotFoundError, UsageError):
             return None
+        return found if "schema_version" in found.model_fields_set else None
 
     def failure(self, job: CiJob, *, before: str | None = None) -> str | None:
         """The first thing that went wrong on a job's way to a stage, or to its end."""

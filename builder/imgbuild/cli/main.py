@@ -5,6 +5,7 @@ import importlib
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -59,6 +60,7 @@ def cli() -> None:
 
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
+    output.prepare_streams()
     own, passed_on = _split_at_dashes(sys.argv[1:])
     debug = "--debug" in own
     output.json_mode = "--json" in own
@@ -100,8 +102,14 @@ def as_error(exception: Exception) -> ImgbuildError:
                 exception.format_message(), remedy=f"See: {context.command_path} --help" if context else ""
             )
         case OSError():
-            return HostError(exception.strerror or str(exception), place=str(exception.filename or ""))
+            from imgbuild.files import cache_dir
+
+            place = str(exception.filename or "")
+            is_cache = bool(place) and (Path(place).is_relative_to(cache_dir()) or cache_dir().is_relative_to(place))
+            remedy = "Set IMGBUILD_CACHE_DIR to a folder that you can write to." if is_cache else ""
+            return HostError(exception.strerror or str(exception), place=place, remedy=remedy)
         case _:
             return FailedError(
-                f"internal error: {exception!r}", remedy="This is a bug in imgbuild. --debug shows the traceback."
+                f"internal error: {type(exception).__name__}: {exception}",  # a Unicode error's repr holds its input
+                remedy="This is a bug in imgbuild. --debug shows the traceback.",
             )

@@ -1,10 +1,14 @@
 """Printing. With --json, stdout carries one document and everything else goes to stderr."""
 
+import io
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 import click
@@ -27,6 +31,15 @@ json_mode = False
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, help="Print one JSON document on stdout, and all else on stderr."
 )
+
+
+def prepare_streams() -> None:
+    """A service may start imgbuild with a stream closed, and a terminal may lack a character."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")
 
 
 @cache
@@ -104,9 +117,10 @@ class Ending:
             self._print(None)
 
     def fail(self, error: ImgbuildError) -> None:
-        click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
-        if json_mode:
-            self._print(error)
+        with suppress(OSError):  # the error may be that nothing can be printed
+            click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
+            if json_mode:
+                self._print(error)
 
     def _print(self, error: ImgbuildError | None) -> None:
         from imgbuild.reports.base import Problem, Report

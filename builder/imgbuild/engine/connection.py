@@ -51,6 +51,8 @@ class Connection:
                 remedy="Start Docker and check that you may use its socket, or point DOCKER_HOST at an engine. "
                 'In a checkout, eval "$(scripts/engine start)" starts a private one.',
             ) from error
+        except Exception as error:  # the SDK checks nothing that it reads
+            raise _bad_settings(error) from error
         client.api.timeout = _CALL_SECONDS
         return client
 
@@ -83,4 +85,12 @@ def stored_login(registry: str) -> dict[str, str]:
         stored = auth.load_config().resolve_authconfig(registry) or {}
     except DockerException as error:
         raise HostError(f"cannot read Docker's login for {registry}: {error}") from error
+    except Exception as error:
+        raise _bad_settings(error) from error
     return {key.lower(): value for key, value in stored.items()}
+
+
+def _bad_settings(error: Exception) -> HostError:
+    folder = os.environ.get("DOCKER_CONFIG") or "~/.docker"
+    remedy = f"Check DOCKER_HOST, {folder}/config.json and the contexts beside it."
+    return HostError(f"cannot read Docker's settings: {type(error).__name__}: {error}", remedy=remedy)

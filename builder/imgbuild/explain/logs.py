@@ -21,6 +21,10 @@ _BLOCK_BYTES = 1 << 18
 _OVERLAP_BYTES = 2048  # longer than any match
 _CONTEXT_CHARACTERS = 300
 _GZIP_MAGIC = b"\x1f\x8b"
+_UNREADABLE = {
+    **dict.fromkeys((b"\xff\xfe", b"\xfe\xff"), ("UTF-16", "Save it as UTF-8.")),
+    b"PK\x03\x04": ("a zip archive", "Pipe its files in: unzip -p ARCHIVE | imgbuild explain"),
+}
 
 _ONLY_LETTERS = bytes(byte if chr(byte) in string.ascii_lowercase else ord(" ") for byte in range(256))
 _COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)")
@@ -49,6 +53,9 @@ def explain_file(path: Path) -> list[LogFinding]:
 
 def explain_stream(stream: io.BufferedReader, *, name: str) -> list[LogFinding]:
     """Reads plain text or gzip."""
+    for start, (what, remedy) in _UNREADABLE.items():
+        if stream.peek(4).startswith(start):
+            raise UsageError(f"cannot read the log: it is {what}", place=name, remedy=remedy)
     try:
         return _explain(_chunks(gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == _GZIP_MAGIC else stream))
     except (gzip.BadGzipFile, zlib.error) as error:

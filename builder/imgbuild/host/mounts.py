@@ -9,7 +9,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from imgbuild.errors import UsageError
-from imgbuild.files import DATA, cache_dir
+from imgbuild.files import DATA, cache_dir, home
 
 _HUGGING_FACE = "/cache/huggingface"
 _JIT = "/cache/jit"
@@ -37,7 +37,7 @@ class Mount:
 
 
 def standard_mounts(environ: Mapping[str, str], *, jit_cache: Path) -> list[Mount]:
-    user_cache = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME') or Path.home()}/.cache"
+    user_cache = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME') or home()}/.cache"
     hugging_face = _absolute(environ.get("HF_HOME") or f"{user_cache}/huggingface")
     jit_folders = YAML(typ="safe").load(DATA / "jit-caches.yaml")
     mounts = [

@@ -21,6 +21,9 @@ def select_as_locked(definitions: Definitions, choice: Choice, locks: LockFiles)
     for earlier, toolchain in product(definitions.earlier(), toolchains):
         with suppress(UsageError):  # the matrix uses something that the earlier release lacks
             cell = select(earlier, replace(choice, toolchain=toolchain))
-            if not locks.look_up(cell).missing:
+            resolution = locks.look_up(cell)
+            packages = resolution.packages(resolution.image_slot)
+            # A later lock may fit the earlier recipes too, when all that it lacks is what those would ignore.
+            if not resolution.missing and packages and packages.is_of_first_release:
                 return replace(cell, toolchain_in_tag=today.toolchain_in_tag)
     return today

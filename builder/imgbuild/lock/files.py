@@ -58,11 +58,13 @@ class LockFiles:
         resolution = Resolution(cell)
 
         def fill(slot: Slot, request: Request, *, is_outdated: bool = False) -> None:
-            if entry := settle(slot, request, None if is_outdated else self._find(cell, slot, request.digest)):
+            found = None if is_outdated else self._find(cell, slot, request.digest)
+            if entry := settle(slot, request, found if found and request.is_answered_by(found) else None):
                 resolution.entries[slot] = entry
 
         for slot, source in resolution.sources.items():
             fill(slot, source)
+        # Each round reads more extras or drops the entries that lack them, and an extra may ask for another's.
         while unread := [Slot(name) for name in resolution.needs.unread_extras]:
             del resolution.needs
             for slot in unread:

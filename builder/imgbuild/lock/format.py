@@ -53,7 +53,8 @@ def read_lock(path: Path) -> Lock:
         problem = error.errors()[0]
         keys = [str(key) for key in problem["loc"]]
         place = f"{path}:{_line_of(text, *(f'{json.dumps(key)}:' for key in keys))}"
-        raise UsageError(f"is damaged: {'.'.join(keys)}: {problem['msg']}", place=place, remedy=remedy) from error
+        cause = f"is damaged: {'.'.join(keys) or 'the top'}: {problem['msg'].partition(' or instance')[0]}"
+        raise UsageError(cause, place=place, remedy=remedy) from error
     return {label: {Slot.parse(slot): entry for slot, entry in section.items()} for label, section in stacks.items()}
 
 

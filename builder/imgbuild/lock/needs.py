@@ -7,13 +7,11 @@ from graphlib import TopologicalSorter
 from packaging.utils import canonicalize_name
 
 from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.requirements import applies, name_of, of_extra, parsed
 from imgbuild.sources.base import Metadata
-from imgbuild.sources.requirements import applies, name_of, of_extra, parsed
 
 
 class Needs:
-    """A lock of the first release was made without extras and without building one component on another."""
-
     def __init__(self, cell: Cell, metadata: Callable[[str], Metadata]) -> None:
         self._cell = cell
         self._python = cell.pins["python"]
@@ -27,7 +25,7 @@ class Needs:
         asked: dict[str, set[str]] = {}
         unread = [*cell.stack.pip, *(text for found in self._metadata.values() for text in found.requires)]
         unread += [text for name in cell.built for text in self.build_requirements(name)]
-        while unread and not cell.has_earlier_recipes:
+        while unread and not cell.asks_as_first_release:
             text = unread.pop()
             if "[" in text and (name := self._component(text)) in cell.built:
                 new = set(map(canonicalize_name, parsed(text).extras)) - asked.setdefault(name, set())
@@ -68,7 +66,7 @@ class Needs:
 
     def from_the_index_to_build(self, name: str) -> list[str]:
         """The stack's components from the index that its build requires."""
-        named = () if self._cell.has_earlier_recipes else self._components(self.build_requirements(name))
+        named = () if self._cell.asks_as_first_release else self._components(self.build_requirements(name))
         return sorted(set(named) & self._cell.components.keys() - self._cell.built.keys())
 
     def in_a_circle_with(self, name: str) -> set[str]:
@@ -90,7 +88,7 @@ class Needs:
     @cached_property
     def _wanted_for_build(self) -> dict[str, set[str]]:
         def wanted(name: str) -> set[str]:
-            stated = self._components(() if self._cell.has_earlier_recipes else self.build_requirements(name))
+            stated = self._components(() if self._cell.asks_as_first_release else self.build_requirements(name))
             return {
                 one for other in stated if other in self._cell.built and other != name for one in self.to_run(other)
             }

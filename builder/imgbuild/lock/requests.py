@@ -8,7 +8,7 @@ from imgbuild.lock.slots import CCACHE_SLOT, Slot, cherry_pick_slot, held_slot
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import Component
 from imgbuild.matrix.layers import fill
-from imgbuild.matrix.selection import specifier
+from imgbuild.matrix.requirements import specifier
 from imgbuild.sources.base import FetchedSource, MetadataFiles
 from imgbuild.sources.file import FileSource
 from imgbuild.sources.git import GitSource
@@ -52,13 +52,13 @@ def fetched_sources(cell: Cell) -> dict[Slot, FetchedSource]:
         if source := _own_source(cell, name):
             sources[Slot(name)] = source
         sources |= {download.slot: download.source for download in inputs_of(cell, name)}
-        for patch in component.patches:
-            if patch.cherry_pick and component.git:
-                # The first release locked only a pull request's last commit.
-                is_whole = re.fullmatch(r"pr/\d+", patch.cherry_pick) and not cell.has_earlier_recipes
-                onto = cell.pins[name] if is_whole else None
-                pick = GitSource(repository=component.git, pin=patch.cherry_pick, submodules=(), onto=onto)
-                sources[cherry_pick_slot(name, patch.cherry_pick)] = pick
+        onto = [cell.pins[name]]
+        for ref in (patch.cherry_pick for patch in component.patches):
+            if ref and component.git:
+                is_whole = re.fullmatch(r"pr/\d+", ref) and not cell.asks_as_first_release
+                pick = GitSource(repository=component.git, pin=ref, submodules=(), onto=tuple(onto) if is_whole else ())
+                sources[cherry_pick_slot(name, ref)] = pick
+                onto.append(ref)
     return sources
 
 

@@ -1,6 +1,6 @@
 """What is known of a cell's sources, and the sets of Python packages that follow from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from imgbuild.lock.needs import Needs
 from imgbuild.lock.requests import base_source, fetched_sources, in_cell, metadata_files_of
 from imgbuild.lock.slots import BASE_SLOT, IMAGE_SLOT, TOOLS_SLOT, Slot, held_slot
 from imgbuild.matrix.cell import Cell
-from imgbuild.matrix.selection import specifier
+from imgbuild.matrix.requirements import name_of, specifier
 from imgbuild.sources.base import Fetch, FetchedSource, Metadata, Source
 from imgbuild.sources.file import FileEntry
 from imgbuild.sources.folder.source import FolderSource
@@ -20,7 +20,6 @@ from imgbuild.sources.git import GitEntry
 from imgbuild.sources.image import ImageEntry
 from imgbuild.sources.index import IndexSource
 from imgbuild.sources.python import PackagesEntry, PythonPackages
-from imgbuild.sources.requirements import name_of
 from imgbuild.sources.tag_versions import is_counted_from_tag
 
 # setuptools and wheel are there for the Python packages that publish no wheel.
@@ -122,11 +121,12 @@ class Resolution:
             version = component.version
         if not version and not component.git:
             version = _as_version(cell.pins[name])
-        requires = {*component.requires, *(() if component.no_deps else found.requires)}
-        constraints = () if component.no_deps or cell.has_earlier_recipes else found.constraints
-        return found.model_copy(
-            update={"version": version, "requires": tuple(sorted(requires)), "constraints": constraints}
-        )
+        if component.no_deps:
+            found = Metadata(build_requires=found.build_requires, extras=found.extras)
+        elif cell.asks_as_first_release:
+            found = Metadata(requires=found.requires, build_requires=found.build_requires)
+        requires = tuple(sorted({*component.requires, *found.requires, *found.editable}))
+        return found.model_copy(update={"version": version, "requires": requires})
 
     def index_source(self, name: str) -> IndexSource:
         """A component that is installed from the index, as a source that `check --online` can probe."""
@@ -176,32 +176,43 @@ class Resolution:
         """Depends only on the components that the build requires, so that moving any other leaves its key alone."""
         cell, build = self.cell, self.cell.components[name].build
         held, siblings = self._provided(cell.held), self._provided(self.needs.to_build(name))
-        versions = self.versions() if (from_index := self.needs.from_the_index_to_build(name)) else {}
-        pinned = {cell.distribution(other): specifier(versions.get(other, cell.pins[other])) for other in from_index}
-        # The stack's own copy, such as its torch, is the one to build against, whichever the source asks for.
-        stated = [text for text in self.metadata(name).build_requires if name_of(text) not in {*held, *build.leave_out}]
-        others = [text for text in (*stated, *build.requires) if name_of(text) not in {*siblings, *pinned}]
-        requirements = tuple(sorted({*others, *(package + limit for package, limit in pinned.items())}))
-        imports_torch = build.compiles != "nothing" or siblings
-        provided = held if imports_torch else {key: Metadata(version=found.version) for key, found in held.items()}
-        leave_out = {*build.leave_out, *(out for part in cell.held.values() for out in part.leave_out)}
-        # Another component brings its requirements along, and with them the conflicts that the stack has settled.
-        brings_others = siblings or pinned
-        if brings_others:
-            leave_out |= {*cell.left_out, cell.distribution(name)} - set(map(name_of, requirements))
-        named = {*map(name_of, requirements), *(name_of(text) for one in siblings.values() for text in one.requires)}
-        indexes = {package: url for package, url in cell.stack.indexes.items() if package in named - siblings.keys()}
+        from_index = self.needs.from_the_index_to_build(name)
+        of_siblings = {name_of(text) for sibling in siblings.values() for text in sibling.requires}
+        requirements = self._build_requirements(name, held.keys() | siblings.keys())
+        named = set(map(name_of, requirements))
+        indexes = {
+            one: url for one, url in cell.stack.indexes.items() if one in (named | of_siblings) - siblings.keys()
+        }
+        # What the image does without, a component that is installed for the build does without too.
+        leave_out = of_siblings & {*cell.left_out, cell.distribution(name)} - named
+        leave_out |= {*build.leave_out, *(out for part in cell.held.values() for out in part.leave_out)}
+        if build.compiles == "nothing" and not siblings:  # it imports no torch, and so needs none of torch's needs
+            held = {package: Metadata(version=found.version) for package, found in held.items()}
         return PythonPackages(
             python=cell.pins["python"],
-            requirements=tuple(sorted({*requirements, *(indexes.keys() - set(map(name_of, requirements)))})),
-            provided=provided | siblings,
+            requirements=tuple(sorted(requirements | (indexes.keys() - named))),
+            provided=held | siblings,
             in_base=self._rest_of_base(held | siblings),
             no_deps=tuple(cell.distribution(other) for other in from_index if cell.components[other].no_deps),
-            overrides=self._overrides if brings_others else {},
+            overrides=self._overrides if siblings else {},
             leave_out=tuple(sorted(leave_out)),
             indexes=indexes,
             cutoff=cell.stack.cutoff,
         )
+
+    def _build_requirements(self, name: str, provided: Set[str]) -> set[str]:
+        """The stack's own copy of a package, such as its torch, is the one to build with, whichever is asked for."""
+        cell, build = self.cell, self.cell.components[name].build
+        pinned = {
+            cell.distribution(other): specifier(self.versions().get(other, cell.pins[other]))
+            for other in self.needs.from_the_index_to_build(name)
+        }
+        ours = {*pinned, *map(cell.distribution, self.needs.to_build(name))}
+        stated = [
+            text for text in self.metadata(name).build_requires if name_of(text) not in {*provided, *build.leave_out}
+        ]
+        others = {text for text in (*stated, *build.requires) if name_of(text) not in ours}
+        return others | {package + limit for package, limit in pinned.items()}
 
     @property
     def _overrides(self) -> dict[str, str]:

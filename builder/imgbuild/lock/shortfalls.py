@@ -8,7 +8,7 @@ from imgbuild.credentials import is_secret
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot
 from imgbuild.matrix.cell import Cell
-from imgbuild.matrix.selection import specifier
+from imgbuild.matrix.requirements import specifier
 
 
 def shortfalls(resolution: Resolution) -> list[str]:
@@ -19,6 +19,10 @@ def shortfalls(resolution: Resolution) -> list[str]:
                 *_other_version(resolution, name),
                 *_absent_extras(resolution, name),
                 *_namesakes(resolution, name),
+            ]
+            unread = resolution.metadata(name).unread
+            found += [
+                f"{name}: the constraints in {file} do not apply, since its source lacks that file" for file in unread
             ]
     return found
 

@@ -45,6 +45,11 @@ class Cell:
     loose_ends: tuple[LooseEnd, ...] = ()  # for the rules to judge
 
     @property
+    def asks_as_first_release(self) -> bool:
+        """For that release's locks, which have no extras, constraints, builds on components or whole pull requests."""
+        return self.has_earlier_recipes
+
+    @property
     def label(self) -> str:
         return f"{self.name}/{self.toolchain_name}"
 

@@ -1,5 +1,6 @@
 """How one thing is fetched, built, installed and probed."""
 
+import codecs
 import re
 from typing import Literal, Self
 
@@ -29,6 +30,8 @@ class Input(Model):
     """The archs for which `url` exists."""
     component: v.Name | None = None
     """The git checkout of another component of the stack."""
+    exclude: tuple[v.IgnorePattern, ...] = ()
+    """What to leave out of a checkout, as in a .gitignore. By default, what that other component leaves out."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -63,6 +66,8 @@ class Patch(Model):
             raise ValueError("a cherry_pick cannot be optional")
         if self.file and not self.file.is_file():
             raise ValueError(f"there is no file {self.file}")
+        if self.file and self.file.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise ValueError(f"git cannot read {self.file}, which is UTF-16. Write it with `git diff --output=FILE`")
         return self
 
 

@@ -2,48 +2,56 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from imgbuild.matrix.cell import ANY_VERSION, Cell
+from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.requirements import applies, name_of, parsed, specifier
 from imgbuild.matrix.schema import Layer
+from imgbuild.matrix.values import normal_requirement
 
 
-def own_requests(cell: Cell, layers: Iterable[Layer]) -> dict[str, str]:
-    """Each package that was asked for after the last word against it, with the pin. The oldest layer comes first."""
-    from_index = {name: cell.distribution(name) for name, part in cell.components.items() if not part.is_built}
-    asked: dict[str, str] = {}
+def own_requests(cell: Cell, layers: Iterable[Layer]) -> dict[str, SpecifierSet]:
+    """The packages that were asked for after the last word against them. The oldest layer comes first."""
+    pinned = {
+        name: cell.distribution(name) + specifier(cell.pins[name]) for name in cell.components.keys() - cell.built
+    }
+    asked: list[str] = []
     for layer in layers:
-        asked |= dict(filter(None, map(_as_pin, _listed(layer, "pip"))))
-        asked |= {from_index[name]: cell.pins[name] for name in _listed(layer, "pins") if name in from_index}
-        for part in (layer, *filter(None, (layer.get("components") or {}).values())):
-            for package in (*_listed(part, "leave_out"), *_listed(part, "overrides")):
-                asked.pop(canonicalize_name(package), None)
-    asked |= {from_index[name]: cell.pins[name] for name in cell.set_pins if name in from_index}
-    # A later layer may have emptied the list.
-    still_asked = {*from_index.values(), *(pin[0] for text in cell.stack.pip if (pin := _as_pin(text)))}
-    return {package: pin for package, pin in asked.items() if package in still_asked}
+        asked += [text for text in map(_normal, _listed(layer, "pip")) if text in cell.stack.pip]
+        asked += [pinned[name] for name in _listed(layer, "pins") if name in pinned]
+        parts = (layer, *filter(None, (layer.get("components") or {}).values()))
+        settled = {
+            canonicalize_name(one) for part in parts for key in ("leave_out", "overrides") for one in _listed(part, key)
+        }
+        asked = [text for text in asked if name_of(text) not in settled]
+    requests: dict[str, SpecifierSet] = {}
+    for text in (*asked, *(pinned[name] for name in cell.set_pins if name in pinned)):
+        if applies(text, cell.pins["python"]):
+            requests[name_of(text)] = requests.get(name_of(text), SpecifierSet()) & parsed(text).specifier
+    return requests
 
 
-def with_requests(overrides: Mapping[str, str], requests: Mapping[str, str]) -> dict[str, str]:
-    """The request takes the override's place, so that it still settles what other packages ask for."""
+def with_requests(overrides: Mapping[str, str], requests: Mapping[str, SpecifierSet]) -> dict[str, str]:
+    """Where the two conflict the request takes the override's place, and so still settles what others ask for."""
 
-    def winner(override: str, request: str) -> str:
-        is_exact = override[0].isdigit() and "*" not in override
-        limit = request if request[0] in "<>=!~" else f"=={request}"
-        fits = request == ANY_VERSION or (is_exact and SpecifierSet(limit).contains(override, prereleases=True))
-        return override if fits else request
+    def winner(override: str, request: SpecifierSet) -> str:
+        try:
+            both = SpecifierSet(specifier(override)) & request
+        except InvalidSpecifier:  # the resolver will name it
+            return override
+        if both.is_unsatisfiable():
+            return str(request)
+        return override if override[0].isdigit() and "*" not in override else str(both)
 
-    return {package: winner(pin, requests.get(package, ANY_VERSION)) for package, pin in overrides.items()}
+    return {name: winner(pin, requests[name]) if requests.get(name) else pin for name, pin in overrides.items()}
 
 
-def _as_pin(text: str) -> tuple[str, str] | None:
+def _normal(text: str) -> str:
     try:
-        requirement = Requirement(text)
-    except InvalidRequirement:  # in a layer whose list a later one has removed
-        return None
-    return canonicalize_name(requirement.name), str(requirement.specifier) or ANY_VERSION
+        return normal_requirement(text)
+    except ValueError:  # in a list that a later layer has removed
+        return ""
 
 
 def _listed(layer: Layer, key: str) -> Collection[str]:

@@ -14,12 +14,13 @@ from imgbuild.documents.models import Model, validate
 from imgbuild.documents.yaml_tree import Text, place_of
 from imgbuild.errors import UsageError, unknown
 from imgbuild.matrix import values as v
-from imgbuild.matrix.cell import ANY_VERSION, Cell
+from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import SOURCE_KEYS, Component
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component, with_small_commits
 from imgbuild.matrix.loose_ends import find_loose_ends
 from imgbuild.matrix.own_requests import own_requests, with_requests
+from imgbuild.matrix.requirements import specifier
 from imgbuild.matrix.schema import Layer, Stack, Toolchain
 
 DEFAULT_STACK = "verl"
@@ -55,11 +56,6 @@ class _Lines(Model):
 
 class _Named(Model):
     name: v.Name
-
-
-def specifier(pin: str) -> str:
-    """A pin as the range that a resolver takes: `1.2` is `==1.2`, and `any` is no limit."""
-    return "" if pin == ANY_VERSION else pin if pin[0] in "<>=!~" else f"=={pin}"
 
 
 def read_stack(definitions: Definitions, name: str) -> Stack:

@@ -54,7 +54,7 @@ def _without_spaces_in_ranges(value: str) -> str:
     return value.replace(" ", "") if value.startswith(tuple("<>=!~")) else value
 
 
-def _requirement(value: str) -> str:
+def normal_requirement(value: str) -> str:
     try:
         requirement = Requirement(value)
     except InvalidRequirement as error:
@@ -81,7 +81,7 @@ def _ignore_pattern(value: str) -> str:
     try:
         if any(pattern.include is not None for pattern in GitIgnoreSpec.from_lines([value]).patterns):
             return value.replace("./", "/", 1) if value.lstrip("!").startswith("./") else value
-    except ValueError:
+    except (ValueError, re.error):
         pass
     raise ValueError(f"{value!r} is not a pattern as in a .gitignore, such as 'outputs/' or '*.ckpt'")
 
@@ -145,7 +145,7 @@ Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "an environment variable's 
 Distribution = Annotated[
     str, _matching(r"[A-Za-z0-9][\w.-]*", "a Python package's name"), AfterValidator(lambda n: canonicalize_name(n))
 ]
-RequirementText = Annotated[Line, AfterValidator(_requirement)]
+RequirementText = Annotated[Line, AfterValidator(normal_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
 IgnorePattern = Annotated[Line, AfterValidator(_ignore_pattern)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]

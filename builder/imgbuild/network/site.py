@@ -15,6 +15,7 @@ from imgbuild.credentials import without_credentials
 from imgbuild.documents.models import Model, validate
 from imgbuild.documents.yaml_tree import Text, read_yaml
 from imgbuild.errors import UsageError
+from imgbuild.files import home
 
 CA_VARIABLES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE")
 
@@ -53,6 +54,14 @@ def _ccache_url(value: str) -> str:
     return value
 
 
+def _usable_if_a_url(value: str) -> str:
+    try:
+        _ = urlsplit(value).port
+    except ValueError:
+        raise ValueError("is not a URL. In a password, write / # ? [ ] as %2F %23 %3F %5B %5D") from None
+    return value
+
+
 def _matching(pattern: str, expected: str) -> AfterValidator:
     """Its message never quotes the value, which may hold a password."""
 
@@ -66,6 +75,7 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
 
 _File = Annotated[Path, BeforeValidator(_secret_file)]
 _Word = Annotated[str, _matching(r"[^\s-]\S*", "one word that does not start with a dash")]
+_Address = Annotated[_Word, AfterValidator(_usable_if_a_url)]
 _Repository = Annotated[
     str, _matching(r"[a-z0-9][\w.:-]*(/[a-z0-9][a-z0-9._-]*)+", "REGISTRY/REPOSITORY; credentials go to `docker login`")
 ]
@@ -75,9 +85,9 @@ class Site(Model):
     network: Literal["default", "host", "none"] = "default"
     ca_bundle: _File | None = None
     netrc: _File | None = None
-    proxy: _Word | None = None
-    index_url: _Word | None = None
-    mirrors: Annotated[dict[_Word, _Word], BeforeValidator(_rewrites)] = {}
+    proxy: _Address | None = None
+    index_url: _Address | None = None
+    mirrors: Annotated[dict[_Word, _Address], BeforeValidator(_rewrites)] = {}
     store: _Repository | None = None
     store_read_only: bool = False
     remote_ccache: Annotated[_Word, AfterValidator(_ccache_url)] | None = None
@@ -115,14 +125,7 @@ class Site(Model):
 
     @cached_property
     def logins(self) -> dict[str, tuple[str, str]]:
-        try:
-            hosts = netrc.netrc(str(self.netrc)).hosts if self.netrc else {}
-        except netrc.NetrcParseError as error:
-            # The parser's own message may quote a password.
-            raise UsageError("is not a netrc file", place=f"{self.netrc}:{error.lineno}") from None
-        except UnicodeError:
-            raise UsageError("is not UTF-8 text", place=str(self.netrc), remedy="Save it as UTF-8.") from None
-        return {host: (login, password or "") for host, (login, _, password) in hosts.items()}
+        return read_netrc(self.netrc) if self.netrc else {}
 
     @cached_property
     def _passwords(self) -> list[str]:
@@ -130,6 +133,17 @@ class Site(Model):
         written = [found[0][:-1].split(":", 1)[-1] for url in urls if url and (found := _USERINFO.search(url))]
         passwords = {*written, *map(unquote, written), *(password for _, password in self.logins.values())}
         return sorted(filter(None, passwords), key=len, reverse=True)
+
+
+def read_netrc(path: Path) -> dict[str, tuple[str, str]]:
+    try:
+        hosts = netrc.netrc(str(path)).hosts
+    except netrc.NetrcParseError as error:
+        # The parser's own message may quote a password.
+        raise UsageError("is not a netrc file", place=f"{path}:{error.lineno}") from None
+    except UnicodeError:
+        raise UsageError("is not UTF-8 text", place=str(path), remedy="Save it as UTF-8.") from None
+    return {host: (login, password or "") for host, (login, _, password) in hosts.items()}
 
 
 def git_config_environment(settings: list[tuple[str, str]]) -> dict[str, str]:
@@ -142,14 +156,13 @@ def git_config_environment(settings: list[tuple[str, str]]) -> dict[str, str]:
 
 def credential_files(site: Site) -> frozenset[Path]:
     """The files in which this machine keeps logins, whether or not they exist."""
-    home = Path.home()
-    docker = Path(os.environ.get("DOCKER_CONFIG") or home / ".docker") / "config.json"
-    files = [site.netrc, os.environ.get("NETRC"), home / ".netrc", docker, _config_file()]
+    docker = Path(os.environ.get("DOCKER_CONFIG") or home() / ".docker") / "config.json"
+    files = [site.netrc, os.environ.get("NETRC"), home() / ".netrc", docker, _config_file()]
     return frozenset(Path(os.path.realpath(path)) for path in files if path)
 
 
 def _config_file() -> Path:
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or home() / ".config")
     return Path(os.environ.get("IMGBUILD_CONFIG") or config_home / "imgbuild" / "config.yaml")
 
 

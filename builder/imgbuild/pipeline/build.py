@@ -22,6 +22,7 @@ from imgbuild.pipeline.decisions import Decisions, decide
 from imgbuild.pipeline.early import EarlyError, EarlyTests
 from imgbuild.pipeline.execution import Builders, Execution
 from imgbuild.pipeline.preflight import DiskGuard
+from imgbuild.pipeline.rebuilds import remember
 from imgbuild.pipeline.runner import BuildRunner
 from imgbuild.pipeline.store import TeamStore
 from imgbuild.pipeline.tasks import needed_for
@@ -143,6 +144,8 @@ class Build:
             disk.require_room(needs_toolchain=needs_toolchain)
         store = TeamStore(self._engine.artefacts, self._workspace.site, decisions, self._watcher)
         builders = self._builders(store)
+        if self._options.rebuild:
+            remember(decisions.rebuilds.values())
 
         with (
             self._runner(plan, decisions, has_work=set(actions.values()) != {"reuse"}) as runner,

@@ -7,7 +7,7 @@ from imgbuild.engine.artefacts import Artefacts, Rebuilds, StoredArtefact
 from imgbuild.errors import HostError, require_known
 from imgbuild.matrix.cell import Cell
 from imgbuild.network.site import Site
-from imgbuild.pipeline.rebuilds import build_arguments, lacking, latest, new_rebuild, rebuilds_in_store
+from imgbuild.pipeline.rebuilds import build_arguments, lacking, latest, new_rebuild, rebuilds_in_store, remembered
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan
 from imgbuild.reports.matrix import Action, Decision, PlanReport
@@ -64,7 +64,7 @@ def decide(plan: Plan, workspace: Workspace, *, rebuild: Collection[str] = ()) -
         except HostError as error:
             decisions.trouble = error
 
-    known = latest(found.rebuilds for found in copies.in_engine)
+    known = latest([remembered(), *(found.rebuilds for found in copies.in_engine)])
     for name, artefact in plan.artefacts.items():
         held = [found[name] for found in (copies.local, copies.in_store) if name in found]
         wanted = latest([*held, *(decisions.rebuilds[need] for need in artefact.needs)])

@@ -10,11 +10,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from imgbuild.digests import digest
-from imgbuild.engine.artefacts import Rebuilds, rebuilds_in
+from imgbuild.engine.artefacts import REBUILDS_LABEL, Rebuilds, rebuilds_in
 from imgbuild.errors import HostError
 from imgbuild.files import cache_dir, write_atomically
 from imgbuild.network.site import Site
 from imgbuild.plan.artefact import Artefact, argument_for
+
+_REMEMBERED = "rebuilds.json"
 
 
 def latest(all_of: Iterable[Rebuilds]) -> Rebuilds:
@@ -28,6 +30,17 @@ def new_rebuild(name: str, *, after: Rebuilds) -> Rebuilds:
 
 def lacking(held: Rebuilds, wanted: Rebuilds) -> list[str]:
     return [name for name, moment in wanted.items() if held.get(name, 0) < moment]
+
+
+def remembered() -> Rebuilds:
+    """This user's own rebuilds. BuildKit's cache may outlast every artefact that tells of them."""
+    with suppress(OSError, ValueError):
+        return rebuilds_in({REBUILDS_LABEL: (cache_dir() / _REMEMBERED).read_text(encoding="utf-8")})
+    return {}
+
+
+def remember(rebuilds: Iterable[Rebuilds]) -> None:
+    write_atomically(cache_dir() / _REMEMBERED, json.dumps(latest([remembered(), *rebuilds])))
 
 
 def build_arguments(artefacts: Mapping[str, Artefact], known: Rebuilds) -> dict[str, str]:

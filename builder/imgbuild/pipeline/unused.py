@@ -31,12 +31,15 @@ def _in_use(workspace: Workspace, stored: list[StoredArtefact]) -> list[StoredAr
     built_for = {tuple(found.inputs["archs"].split()) for found in stored if found.inputs.get("archs", "any") != "any"}
     keys, undecided = set(), set()
     for name in workspace.definitions.names("stacks"):
-        for toolchain in read_stack(workspace.definitions, name).toolchains:
-            artefacts = [
-                one for plan in _plans(workspace, name, toolchain, built_for) for one in plan.artefacts.values()
-            ]
+        # --toolchain may have named one that the stack does not list.
+        locked = [
+            one for one in workspace.definitions.names("toolchains") if workspace.locks.has_section(f"{name}/{one}")
+        ]
+        for toolchain in {*read_stack(workspace.definitions, name).toolchains, *locked}:
+            plans = _plans(workspace, name, toolchain, built_for)
+            artefacts = [one for plan in plans for one in plan.artefacts.values()]
             keys |= {artefact.key for artefact in artefacts}
-            if workspace.locks.has_section(f"{name}/{toolchain}"):
+            if toolchain in locked:
                 undecided |= {one.name for one in artefacts} - {one.name for one in artefacts if one.locked}
     return [found for found in stored if found.key in keys or found.name in undecided]
 

@@ -3,11 +3,11 @@
 import json
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from imgbuild.digests import digest, file_sha256
-from imgbuild.lock.requests import inputs_of
+from imgbuild.lock.requests import Input, inputs_of
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot, cherry_pick_slot
 from imgbuild.matrix.cell import Cell
@@ -58,7 +58,7 @@ def _built_from_source(resolution: Resolution, name: str, below: Mapping[str, Ar
     tools, siblings = below["build-tools"], [below[other] for other in resolution.needs.to_build(name)]
     source = resolution.fetch(Slot(name)) if Slot(name) in resolution.fetched else None
     folder = FolderSource(component.path, component.exclude, own) if component.path else None
-    inputs = [(download.name, resolution.fetch(download.slot)) for download in inputs_of(cell, name)]
+    inputs = [_input(resolution, component, download) for download in inputs_of(cell, name)]
     packages, patches = packages_of(resolution, resolution.build_slot(name)), _patches(resolution, name)
     fetches = [*([source] if source else []), *(fetch for _, fetch in inputs), *patches.cherry_picks]
 
@@ -99,6 +99,15 @@ def _built_from_source(resolution: Resolution, name: str, below: Mapping[str, Ar
         compiles=component.build.compiles != "nothing",
         weight=component.build.weight,
         warnings=tuple(folder.warnings if folder else ()),
+    )
+
+
+def _input(resolution: Resolution, component: Component, download: Input) -> tuple[str, Fetch]:
+    stated, fetch = component.inputs[download.name], resolution.fetch(download.slot)
+    exclude = stated.exclude or (resolution.cell.everything[stated.component].exclude if stated.component else ())
+    flags = [f"--exclude={pattern}" for pattern in exclude]
+    return download.name, replace(
+        fetch, arguments=(*fetch.arguments, *flags), identity=" ".join([fetch.identity, *flags])
     )
 
 

@@ -12,7 +12,7 @@ from imgbuild.digests import digest, file_sha256
 from imgbuild.errors import UsageError
 from imgbuild.files import write_atomically
 from imgbuild.plan.artefact import Content
-from imgbuild.sources.folder.own_files import RENDERED, rendered_in
+from imgbuild.sources.folder.own_files import RENDERED, is_rendered_copy, rendered_in
 from imgbuild.sources.folder.source import FolderSource
 
 _SIGNATURE = "rendered by imgbuild"
@@ -34,10 +34,7 @@ def write_context(files: Mapping[str, Content], folder: Path) -> None:
 def render_into(files: Mapping[str, Content], folder: Path) -> Path | None:
     """Returns the folder to which it has moved the earlier files that may hold the user's edits, if there are any."""
     folder.mkdir(parents=True, exist_ok=True)
-    earlier = rendered_in(folder) or _rendered_without_a_list(folder)
-    earlier = {
-        path: mark for path, mark in earlier.items() if os.path.lexists(path) and not _is_behind_link(path, folder)
-    }
+    earlier = _earlier_rendering(files, folder)
     with tempfile.TemporaryDirectory(prefix=".imgbuild-", dir=folder) as draft:
         write_context(files, Path(draft))
         new = {path.relative_to(draft): _fingerprint(path) for path in _leaves(Path(draft))}
@@ -56,6 +53,8 @@ def render_into(files: Mapping[str, Content], folder: Path) -> Path | None:
             if aside and path in edited:
                 _move(path, aside / path.relative_to(folder))
             _remove(path, folder)
+        if aside:  # listed, so that it is no source with `path: .`
+            write_atomically(aside / RENDERED, json.dumps({str(path.relative_to(folder)): "" for path in edited}))
         # First, so that whatever an interrupt leaves is known to be imgbuild's.
         write_atomically(
             folder / RENDERED, json.dumps({str(name): mark for name, mark in new.items()}, indent=1) + "\n"
@@ -63,6 +62,18 @@ def render_into(files: Mapping[str, Content], folder: Path) -> Path | None:
         for name in new:
             _move(Path(draft, name), folder / name)
     return aside
+
+
+def _earlier_rendering(files: Mapping[str, Content], folder: Path) -> dict[Path, str]:
+    """What is left of it, less any part that the matrix has since taken for a source."""
+    named = (one.path if isinstance(one, FolderSource) else one for one in files.values() if not isinstance(one, str))
+    real = folder.resolve()
+    sources = [folder / path.relative_to(real) for path in named if is_rendered_copy(path, real)]
+    return {
+        path: mark
+        for path, mark in (rendered_in(folder) or _rendered_without_a_list(folder)).items()
+        if os.path.lexists(path) and not _is_behind_link(path, folder) and not any(map(path.is_relative_to, sources))
+    }
 
 
 def _rendered_without_a_list(folder: Path) -> dict[Path, str]:

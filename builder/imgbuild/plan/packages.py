@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from imgbuild.digests import digest
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot
+from imgbuild.matrix.requirements import name_of
 from imgbuild.sources.base import Host
-from imgbuild.sources.requirements import name_of
 
 
 @dataclass(frozen=True)

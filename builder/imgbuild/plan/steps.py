@@ -44,12 +44,12 @@ def _behaviour_of_step(name: str) -> str:
     """
     source = (DOCKERFILES / "steps" / name).read_text(encoding="utf-8")
     kept = cache_dir() / "steps" / digest([name, source, Path(__file__).read_text(encoding="utf-8")])
-    with suppress(OSError):
-        return kept.read_text(encoding="utf-8")
+    with suppress(OSError, ValueError):
+        return str(json.loads(kept.read_bytes()))  # as JSON, so that a damaged file does not pass for an answer
     deeds = behaviour(name, source)
     found = " ".join([digest(deeds), *_steps_named_in(json.dumps(deeds), _IMPORT.findall(source))])
     with suppress(OSError):
-        write_atomically(kept, found)
+        write_atomically(kept, json.dumps(found))
     return found
 
 

@@ -17,7 +17,7 @@ def toolchain_artefact(resolution: Resolution, own: OwnFiles) -> Artefact:
     cell, base = resolution.cell, resolution.base
     toolchain = cell.toolchain
     wheels = {slot: resolution.fetch(slot) for slot in toolchain_wheels(cell)}
-    folder = FolderSource(toolchain.files, own=own) if toolchain.files else None
+    folder = FolderSource(toolchain.files, own=own, is_working_folder=False) if toolchain.files else None
     repositories = toolchain.apt_repositories.values()
     return Artefact(
         name="toolchain",

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from imgbuild.engine.connection import stored_login
 from imgbuild.engine.transfers import RegistryError
 from imgbuild.network.retry import TRANSIENT_STATUSES, retried
-from imgbuild.network.session import Session, is_loopback
+from imgbuild.network.session import Session, basic_login, is_loopback
 from imgbuild.network.site import Site
 from imgbuild.references import full_reference, split_tag
 from imgbuild.registry.certificates import DockerCertificates
@@ -58,7 +58,6 @@ class Repository:
         self._site = site
         self._authorization: dict[str, str] = {}
         self._session = Session(site)
-        self._session.auth = lambda request: request  # or ~/.netrc would replace the Authorization header
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, DockerCertificates())
 
@@ -142,9 +141,11 @@ class Repository:
             if answer.status_code == 401:
                 self._log_in(answer.headers.get("WWW-Authenticate", ""))
                 answer = self._call_api(method, path, **options)
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:  # it may have named an address that is none
             problem = self._site.redacted(str(error))
-            transient = not isinstance(error, requests.exceptions.SSLError | requests.exceptions.ProxyError)
+            transient = not isinstance(
+                error, ValueError | requests.exceptions.SSLError | requests.exceptions.ProxyError
+            )
         else:
             if answer.request.method != method:  # a redirect has turned the write into a read
                 raise self._not_a_registry()
@@ -175,7 +176,7 @@ class Repository:
 
     def _log_in(self, challenge: str) -> None:
         login = stored_login(self._host)
-        user = (login["username"], login["password"]) if login.get("password") else None
+        user = basic_login(login["username"], login["password"]) if login.get("password") else None
         fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
         if not challenge.lower().startswith("bearer") or "realm" not in fields:
             self._authorization = dict(requests.Request("GET", self._url, auth=user).prepare().headers)

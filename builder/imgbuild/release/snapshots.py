@@ -49,7 +49,7 @@ def of_section(section: Mapping[str, Any], archs: Sequence[str] = ()) -> Snapsho
             for path, source in {"": entry, **entry.get("submodules", {})}.items():
                 key = f"{name}{suffix}/{path}".rstrip("/")
                 values["commit"][key], repositories[key] = source["commit"], source["repository"]
-        locked = entry["packages"] if slot.for_archs() == IMAGE_SLOT else {}
+        locked = entry.get("packages", {}) if slot.for_archs() == IMAGE_SLOT else {}
         packages = entry.get("holds", {}) | {package: found["version"] for package, found in locked.items()}
         values["package"] |= {package + suffix: version for package, version in packages.items()}
     return Snapshot(values, repositories, archs=tuple(archs))

@@ -38,7 +38,7 @@ class Report(ReportModel):
     @classmethod
     def parse(cls, text: str | bytes, *, place: str) -> Self:
         try:
-            return cls.model_validate_json(text)
+            return cls.model_validate(json.loads(text))  # which, unlike pydantic, reads what PowerShell's > writes
         except ValidationError as error:
             problem = error.errors()[0]
             raise UsageError(
@@ -46,6 +46,8 @@ class Report(ReportModel):
                 place=place,
                 remedy="If a newer imgbuild wrote it, upgrade imgbuild.",
             ) from error
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"is not JSON: {error}", place=place, remedy="Make it again.") from error
 
 
 class ChecksReport(Report):

@@ -62,7 +62,9 @@ class Metadata(LockModel):
     version: VersionText | None = None
     requires: tuple[_Requirement, ...] = ()
     build_requires: tuple[_Requirement, ...] = ()
+    editable: tuple[_Requirement, ...] = ()  # more requirements, which the first release passed over
     constraints: tuple[_Requirement, ...] = ()  # limits on packages, should anything require them
+    unread: tuple[str, ...] = ()  # files of constraints that it names and does not hold
     extras: dict[v.Word, tuple[_Requirement, ...]] | None = None  # None where the first release locked it
 
 
@@ -94,6 +96,10 @@ class Request(LockModel):
     def can_move(self) -> bool:
         """Whether it names a branch or the like, whose latest state is meant when it is given with --set."""
         return False
+
+    def is_answered_by(self, entry: LockEntry) -> bool:
+        """For an entry with its digest. False if that rests on something beyond the digest, which has changed."""
+        return True
 
     @abstractmethod
     def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> LockEntry:

@@ -2,10 +2,11 @@
 
 import base64
 import os
+import posixpath
 import re
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from urllib.parse import urljoin, urlsplit
 
@@ -24,6 +25,7 @@ from imgbuild.sources.tag_versions import version_after_tag
 
 # A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
 _VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))
+_LINK_MODE, _MOST_LINKS = "120000", 8
 _DEFAULT_BRANCH = "refs/imgbuild/default"
 _PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
 
@@ -77,11 +79,8 @@ class Clone:
             # Fetched by name, since no branch need reach it. No tag or branch of that name can stand for it.
             candidates = [pin] if self._can_fetch(pin) else []
         elif re.fullmatch(r"[0-9a-fA-F]{7,39}", pin):
-            candidates += [
-                f"refs/tags/{pin.upper()}",
-                f"refs/heads/{pin.upper()}",
-                pin,
-            ]  # it may be no commit after all
+            # It may be a name in capitals after all.
+            candidates += [f"refs/tags/{pin.upper()}", f"refs/heads/{pin.upper()}", pin]
         if commit := next(filter(None, map(self._parse, candidates)), None):
             return commit
         raise UsageError(
@@ -90,18 +89,18 @@ class Clone:
             remedy="Check the pin. A commit that is ambiguous, or on no branch, needs all 40 digits.",
         )
 
-    def start_of(self, pull_request: str, head: str, onto: str, *, place: str) -> str | None:
+    def start_of(self, pull_request: str, head: str, onto: Sequence[str], *, place: str) -> str | None:
         """The commit from which a pull request's changes count. None if its branch was fast-forwarded to it.
 
         Git does not say which branch a request aims at, except by the trial merge that GitHub keeps while it is open.
-        Without one, its own commits are those that neither the default branch nor `onto` had before merging it.
+        Without one, the default branch stands for it. Its own commits are those that neither that nor `onto` had.
         """
         trial = f"refs/pull/{pull_request.removeprefix('pr/')}/merge"
+        targets = [self._before_merging(head, self.commit_of(ref, place=place)) for ref in onto]
         if self._can_fetch(f"+{trial}:{trial}") and self._parse(f"{trial}^2") == head:
-            targets = [f"{trial}^1"]
-        else:
-            default = [_DEFAULT_BRANCH] if self._can_fetch(f"+HEAD:{_DEFAULT_BRANCH}") else []
-            targets = [self._before_merging(head, branch) for branch in (*default, self.commit_of(onto, place=place))]
+            targets.append(f"{trial}^1")
+        elif self._can_fetch(f"+HEAD:{_DEFAULT_BRANCH}"):
+            targets.append(self._before_merging(head, _DEFAULT_BRANCH))
         start = self.git("merge-base", head, *targets).stdout.strip()
         return start if start not in ("", head) else None
 
@@ -128,24 +127,28 @@ class Clone:
             raise UsageError(f"{commit[:9]} has no submodule {absent[0]}", place=place, remedy="Correct `submodules`.")
         if not links:
             return {}
-        lines = self._output("config", "--blob", f"{commit}:.gitmodules", "--list").splitlines()
+        has_file = "\t.gitmodules\0" in listing and self._output("cat-file", "blob", f"{commit}:.gitmodules")
+        lines = self.git("config", "--blob", f"{commit}:.gitmodules", "--list").stdout.splitlines() if has_file else []
         config = dict(line.partition("=")[::2] for line in lines)
-        urls = {
-            path: config.get(key.removesuffix("path") + "url", "")
-            for key, path in config.items()
-            if key.endswith(".path")
-        }
-        return {
-            path: (without_login(urljoin(f"{self._repository}/", urls[path])), sha)
-            for path, sha in links.items()
-            if path in urls and path in (wanted or links)
-        }
+        urls = {path: config.get(f"{key[:-4]}url") for key, path in config.items() if key.endswith(".path")}
+
+        def url_of(path: str) -> str:
+            with suppress(ValueError):
+                if url := urls.get(path):
+                    return without_login(urljoin(f"{self._repository}/", url))
+            cause = f"the .gitmodules of {commit[:9]} has no URL that git can read for {path}"
+            raise UsageError(cause, place=place, remedy="List the submodules that you need under `submodules`.")
+
+        return {path: (url_of(path), sha) for path, sha in links.items() if path in (wanted or links)}
 
     def metadata(self, commit: str, reading: MetadataFiles) -> Metadata:
-        def read(path: str) -> bytes | None:
+        def read(path: str, links_left: int = _MOST_LINKS) -> bytes | None:
             path = os.path.normpath(path)
-            exists = self._output("ls-tree", commit, "--", path)
-            return self._output("cat-file", "blob", f"{commit}:{path}").encode() if exists else None
+            entry = "" if path.startswith(("../", "/")) else self._output("ls-tree", commit, "--", path)
+            content = self._output("cat-file", "blob", f"{commit}:{path}") if " blob " in entry else None
+            if content and entry.startswith(_LINK_MODE):
+                return read(posixpath.join(posixpath.dirname(path), content), links_left - 1) if links_left else None
+            return None if content is None else content.encode()
 
         found = source_metadata(SourceFiles(read, f"{self._repository} at {commit[:9]}"), reading)
         if found.version or not reading.version_from_tags:
@@ -184,7 +187,8 @@ class Clone:
         if done.returncode:
             raise HostError(
                 self._site.redacted(f"cannot read {self._repository}: {' '.join(done.stderr.split())}"),
-                remedy="Check the URL and the network. A private repository needs --netrc; a mirror, --mirror.",
+                remedy="Check the URL and the network. A private repository needs --netrc; a mirror, --mirror. "
+                f"If git speaks of damage, delete its copy in {self.folder}",
                 transient=not _PERMANENT.search(done.stderr),
             )
         return done.stdout

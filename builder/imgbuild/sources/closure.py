@@ -10,20 +10,20 @@ from typing import Any
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import FailedError
 from imgbuild.files import DATA
+from imgbuild.matrix.requirements import applies, name_of, parsed
 from imgbuild.sources.base import Access
 from imgbuild.sources.python import Package, PythonPackages
-from imgbuild.sources.requirements import applies, name_of, parsed
 from imgbuild.sources.unmet import Resolved, unmet_requirements
 from imgbuild.sources.uv import resolver
 
 _RESOLVED_LINE = re.compile(r"^([\w.-]+)(\[.*\])?==(\S+) *(?:# via (.*))?$", re.M)
-_FROM_URL_LINE = re.compile(r"^([\w.-]+)(?:\[.*\])? @ (\S+)", re.M)
+_FROM_URL_LINE = re.compile(r"^([\w.-]+)(\[.*\])? @ (\S+)", re.M)
 
 
 def resolve_closure(
     request: PythonPackages, access: Access, *, place: str, keep: Mapping[str, str]
-) -> dict[str, Package]:
-    """`keep` holds versions to stay at where they still fit."""
+) -> tuple[dict[str, Package], list[str]]:
+    """Also returns the provided packages' extras that it used. `keep` holds versions to stay at if they fit."""
     with resolver(access.site, python=request.python, cutoff=request.cutoff, indexes=request.indexes) as uv:
         requirements, left_out = _with_provided(request, uv.folder, place)
         for name, version in request.in_base.items():
@@ -32,9 +32,7 @@ def resolve_closure(
         preferred = {**request.in_base, **keep}
         (uv.folder / "resolved.txt").write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
         settings = {
-            "override-dependencies": [
-                name + limit for name, limit in request.overrides.items() if name not in left_out
-            ],
+            "override-dependencies": [_override(request, name) for name in request.overrides if name not in left_out],
             "constraint-dependencies": request.constraints,
             "dependency-metadata": [{"name": name, "requires-dist": []} for name in request.no_deps],
         }
@@ -46,9 +44,11 @@ def resolve_closure(
             *(["--find-links=base"] if request.in_base else []),
         ]
         listing = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
-        for name, url in _FROM_URL_LINE.findall(listing):
+        used_extras = []
+        for name, extras, url in _FROM_URL_LINE.findall(listing):
             if name not in request.provided:
                 raise _needs_a_component("a package", f"{name} @ {url}", place)
+            used_extras += [f"{name}[{extra}]" for extra in re.findall(r"[\w.-]+", extras)]
         resolved = {
             name: Resolved(version, extras, tuple(wanted_by.split(", ")))
             for name, extras, version, wanted_by in _RESOLVED_LINE.findall(listing)
@@ -61,7 +61,16 @@ def resolve_closure(
         packages = {found["name"]: _package(found, place) for found in uv.files(pins, place=place)}
         for line in unmet_requirements(request, resolved, uv):
             access.note(line)
-    return packages
+    return packages, used_extras
+
+
+def _override(request: PythonPackages, name: str) -> str:
+    """With the extras that the stack and its components ask for, because uv's override replaces those too."""
+    stated = (*request.requirements, *(text for found in request.provided.values() for text in found.requires))
+    extras = {
+        one for text in stated if name_of(text) == name and applies(text, request.python) for one in parsed(text).extras
+    }
+    return name + (f"[{','.join(sorted(extras))}]" if extras else "") + request.overrides[name]
 
 
 def _with_provided(request: PythonPackages, folder: Path, place: str) -> tuple[list[str], list[str]]:

@@ -43,7 +43,7 @@ class GitSource(FetchedSource):
     pin: str
     submodules: tuple[str, ...] | None = None  # None takes them all
     reading: MetadataFiles | None = None
-    onto: str | None = None  # for a pull request to be cherry-picked: the pin that it is applied to
+    onto: tuple[str, ...] = ()  # for a pull request to be cherry-picked: the pin, and the cherry-picks before it
 
     @property
     def can_move(self) -> bool:

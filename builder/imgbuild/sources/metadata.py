@@ -1,6 +1,7 @@
 """Reads a source's version and requirements from its files. None of its code runs."""
 
 import ast
+import lzma
 import posixpath
 import re
 import tarfile
@@ -25,6 +26,10 @@ from imgbuild.sources.source_files import SourceFiles
 _STATED_VERSION = re.compile(
     rf"""(?:\A\s*|^_*version_*\s*=\s*["'])(?P<found>{VERSION_PATTERN})(?:["']|\s*\Z)""", re.X | re.I | re.M
 )
+_DAMAGED_ARCHIVE = (
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, RuntimeError, ValueError),
+)
 _EXTRA_IN_MARKER = re.compile(r'\bextra == "([^"]+)"')
 
 
@@ -32,8 +37,12 @@ def source_metadata(files: SourceFiles, reading: MetadataFiles) -> Metadata:
     pyproject, place = files.pyproject(reading.folder), files.place_of(f"{reading.folder}/pyproject.toml")
     project, published = pyproject.project, _core_metadata(files.read("PKG-INFO") or "", files.place_of("PKG-INFO"))
     lines = [line for path in reading.requirement_files for line in requirement_lines(files, path)]
+
+    def stated(kind: str) -> tuple[str, ...]:
+        return _without_extras(_requirement(line.text, line.place) for line in lines if line.kind == kind)
+
     if reading.requirement_files:
-        requires = [_requirement(line.text, line.place) for line in lines if not line.only_limits]
+        requires = list(stated("requirement"))
     elif project.dependencies is not None:
         requires = [_requirement(text, place) for text in project.dependencies]
     else:
@@ -49,7 +58,9 @@ def source_metadata(files: SourceFiles, reading: MetadataFiles) -> Metadata:
         version=_normal_version(version, files.place),
         requires=_without_extras(requires),
         build_requires=_without_extras(_requirement(text, place) for text in pyproject.build_system.requires),
-        constraints=_without_extras(_requirement(line.text, line.place) for line in lines if line.only_limits),
+        editable=stated("editable"),
+        constraints=stated("constraint"),
+        unread=tuple(without_credentials(line.text) for line in lines if line.kind == "unread constraints"),
         extras=_readable(project.extras) or published.extras or _readable(_extras_of_setup_py(files, reading.folder)),
     )
 
@@ -59,17 +70,22 @@ def archive_metadata(archive: Path, reading: MetadataFiles) -> Metadata:
         if archive.suffix == ".whl":
             with zipfile.ZipFile(archive) as wheel:
                 [name] = [name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
-                return _core_metadata(wheel.read(name).decode(errors="replace"), archive.name)
+                found = _core_metadata(SourceFiles(wheel.read, archive.name).require(name), archive.name)
+            if not found.version:
+                raise UsageError("its METADATA states no version", place=archive.name, remedy="Check its URL.")
+            return found
         with tarfile.open(archive) as tar:
-            members = {member.name.partition("/")[2]: member for member in tar if member.isfile()}
+            members = {posixpath.normpath(member.name): member for member in tar if member.isfile()}
+            # As the build unpacks it: without its top folder, if it has just one.
+            top = posixpath.commonpath(map(posixpath.dirname, members)).partition("/")[0]
 
             def read(path: str) -> bytes | None:
-                member = members.get(posixpath.normpath(path))
+                member = members.get(posixpath.normpath(posixpath.join(top, path)))
                 content = tar.extractfile(member) if member else None
                 return content.read() if content else None
 
             return source_metadata(SourceFiles(read, archive.name), reading)
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError, ValueError) as error:
+    except _DAMAGED_ARCHIVE as error:
         raise UsageError("is neither a wheel nor a tar archive", place=archive.name, remedy="Check its URL.") from error
 
 

@@ -1,11 +1,13 @@
 """A set of Python packages with all that they require, which the lock pins by version and hash."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from pydantic import Field
 
+from imgbuild.digests import digest
 from imgbuild.matrix import values as v
+from imgbuild.matrix.requirements import name_of, parsed
 from imgbuild.sources.base import (
     Access,
     DefaultHost,
@@ -17,7 +19,6 @@ from imgbuild.sources.base import (
     Sha256,
     VersionText,
 )
-from imgbuild.sources.requirements import name_of, parsed
 
 
 class Package(LockModel):
@@ -28,6 +29,12 @@ class Package(LockModel):
 class PackagesEntry(LockEntry):
     kind: Literal["python"]
     packages: dict[v.Distribution, Package]
+    # A digest of each extra of a provided package that it has used, by NAME[EXTRA].
+    extras: dict[str, str] | None = None
+
+    @property
+    def is_of_first_release(self) -> bool:
+        return self.extras is None
 
     @property
     def versions(self) -> dict[str, str]:
@@ -56,19 +63,32 @@ class PythonPackages(Request):
 
     @property
     def constraints(self) -> list[str]:
-        """An override settles a conflict with a constraint too."""
+        """Those of the provided packages, except where the stack has chosen a version itself."""
+        chosen = {
+            *self.overrides,
+            *self.provided,
+            *(name_of(text) for text in self.requirements if parsed(text).specifier),
+        }
         stated = {text for found in self.provided.values() for text in found.constraints}
-        return sorted(text for text in stated if name_of(text) not in self.overrides and not parsed(text).url)
+        return sorted(text for text in stated if name_of(text) not in chosen and not parsed(text).url)
+
+    def is_answered_by(self, entry: LockEntry) -> bool:
+        used = (entry.extras if isinstance(entry, PackagesEntry) else None) or {}
+        return used == self._digests_of(used)
+
+    def _digests_of(self, extras: Iterable[str]) -> dict[str, str]:
+        offered = {f"{name}[{extra}]": one for name, own in self.extras_on_offer.items() for extra, one in own.items()}
+        return {extra: digest(offered.get(extra))[:16] for extra in extras}
 
     def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> PackagesEntry:
         from imgbuild.sources.closure import resolve_closure
 
         kept = keep.versions if isinstance(keep, PackagesEntry) else {}
-        packages = resolve_closure(self, access, place=place, keep=kept)
+        packages, extras = resolve_closure(self, access, place=place, keep=kept)
         for name, package in packages.items():
             if kept.get(name, package.version) != package.version:
                 access.note(f"{name} {kept[name]} no longer fits, and becomes {package.version}")
-        return PackagesEntry(kind="python", request=self.digest, packages=packages)
+        return PackagesEntry(kind="python", request=self.digest, packages=packages, extras=self._digests_of(extras))
 
     def hosts(self, locked: LockEntry | None = None) -> tuple[Host, ...]:
         return (DefaultHost.PACKAGE_INDEX, *self.indexes.values())

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from imgbuild.errors import FailedError
+from imgbuild.matrix.requirements import applies, name_of, parsed
 from imgbuild.sources.python import PythonPackages
-from imgbuild.sources.requirements import applies, name_of, parsed
 from imgbuild.sources.uv import Resolver
 
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from imgbuild.matrix.selection import specifier
+from imgbuild.matrix.requirements import specifier
 from imgbuild.network.site import Site
 from imgbuild.sources.uv import index_url
 from support.cli import imgbuild

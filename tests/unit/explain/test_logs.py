@@ -180,8 +180,10 @@ def test_colours_and_prefixes_come_off(dressed):
         ("https://ada:sesame@host.example/a", "https://***@host.example/a"),
         (f"https://aws:{'sesame' * 300}@host.example/a", "https://***@host.example/a"),
         ("https://host.example/a?token=sesame", "https://host.example/a?***"),
+        ("https://host.example/a?b=1&amp;accessKey=sesame", "https://host.example/a?b=1&amp;***"),
+        ("https://host.example/a#access_token=sesame", "https://host.example/a#***"),
     ],
-    ids=["password", "long token", "signed link"],
+    ids=["password", "long token", "signed link", "in HTML", "in a fragment"],
 )
 def test_a_credential_is_not_repeated(written, shown):
     (finding,) = explain_lines([f"ERROR: HTTP error 403 while getting {written}"])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.packages import wheel
+from support.packages import archive, wheel
 from support.projects import package
 from support.repositories import write_files
 
@@ -79,6 +79,25 @@ def test_an_extra_that_nobody_asks_for_unlocks_nothing(run, project):
     assert run("plan").json["locked"]
 
 
+def test_an_extra_that_only_the_index_asks_for_is_followed(project, index, packages):
+    index.satisfy(["sound", "more"])
+    index.add("outer", requires=["kern[audio]"])
+    project.add("kern", with_toml("kern", EXTRAS))
+    project.stack["pip"] = ["outer"]
+    packages()
+    project.add("kern", with_toml("kern", EXTRAS.replace('"sound"', '"sound", "more"')))
+    assert "more" in packages()
+
+
+def test_an_override_keeps_extras_and_a_range_that_fits(project, index, packages):
+    index.add("sound")
+    for version in ("2.0", "3.0"):
+        index.add("server", version, requires=['sound; extra == "audio"'])
+    project.other_stacks["parent"] = project.stack | {"overrides": {"server": {"version": "<3", "reason": "a fault"}}}
+    project.stack = {"extends": "parent", "pip": ["server[audio]>=1"]}
+    assert packages() == {"server": "2.0", "sound": "1.0"}
+
+
 def test_an_extra_that_is_not_there_is_named(run, project):
     project.add("kern", with_toml("kern", EXTRAS))
     project.stack["pip"] = ["kern[adio]"]
@@ -123,6 +142,8 @@ def test_a_build_that_gets_the_indexs_namesake_says_so(run, project, index, need
         ({}, {"six": "2.0"}),
         ({"pip": ["six==1.0", "idna"]}, {"six": "1.0", "idna": "1.0"}),
         ({"pip": ["six>=1"]}, {"six": "2.0"}),
+        ({"pip": ["six<2", "six>=1"]}, {"six": "1.0"}),
+        ({"pip": ["six==3.0; python_version >= '3.12'", "six==1.0; python_version < '3.12'"]}, {"six": "3.0"}),
         ({"pins": {"six": "3.0"}, "components": {"six": {}}}, {"six": "3.0"}),
         ({"pip": ["idna"], "leave_out": ["idna"]}, {"six": "2.0"}),
     ],
@@ -171,6 +192,22 @@ def test_a_requirement_that_no_index_has_is_refused_by_name(run, project, line):
     assert "a component" in error["remedy"]
 
 
+def test_an_editable_folder_is_met_by_its_component_and_unread_constraints_are_named(run, project):
+    with_requirement_file(
+        project, '-e ../core\n-c https://files.example.invalid/c.txt\n-r "a b.txt"', **{"a b.txt": ""}
+    )
+    project.add("core", {"setup.py": ""})
+    assert "kern: the constraints in https://files.example.invalid/c.txt do not apply" in run("lock").stderr
+
+
+def test_a_new_constraint_is_not_taken_for_an_earlier_releases_lock(run, project, index):
+    index.add("six")
+    with_requirement_file(project, "six")
+    run("lock")
+    with_requirement_file(project, "six\n-c limits.txt", **{"limits.txt": "six<1"})
+    assert "not locked: image/python" in run("build", "--locked", expect=1).stderr
+
+
 def test_the_stack_can_answer_for_such_a_requirement(run, project, packages):
     with_requirement_file(
         project, "-e .\nlib @ https://me:s3cret@files.example.invalid/l.zip\nout @ git+https://a.invalid/o"
@@ -214,6 +251,23 @@ def test_a_sources_files_are_read_or_refused_by_name(run, project, name, content
     with_requirement_file(project, "six")
     write_files(project.folder / "kern", {name: content})
     assert (message or "") in run("plan", expect=2 if message else 0).stderr
+
+
+def test_a_linked_file_of_a_repository_is_followed(project, repository, index, packages):
+    index.add("six")
+    (repository.folder / "requirements.txt").symlink_to("real/base.txt")
+    repository.commit(package("kern") | {"real/base.txt": "six"})
+    project.pin("kern", "main", git=repository.url, requirement_files=["requirements.txt"])
+    assert packages() == {"six": "1.0"}
+
+
+@pytest.mark.parametrize("top", ["", "./", "kern-1.0/", "./kern-1.0/"])
+def test_an_archive_is_read_as_the_build_unpacks_it(project, web, index, packages, top):
+    index.add("six")
+    files = package("kern", dependencies=["six"])
+    write_files(web.root, {"kern.tar": archive({top + name: text for name, text in files.items()})})
+    project.pin("kern", "1.0", sdist=f"{web.url}/kern.tar")
+    assert packages() == {"six": "1.0"}
 
 
 def test_locking_needs_no_writable_home(run, project, index, monkeypatch, tmp_path):

@@ -97,6 +97,29 @@ def test_a_login_comes_from_netrc(get, web, netrc):
     get(netrc=netrc)
 
 
+def test_a_password_is_sent_as_utf_8(get, web, netrc):
+    web.login = ("builder", "s3cr€t")
+    netrc.write_text("machine 127.0.0.1 login builder password s3cr€t\n", encoding="utf-8")
+    get(netrc=netrc)
+
+
+@pytest.mark.parametrize("content", ["machine a".encode("utf-16"), b"# caf\xe9\nmachine a"])
+def test_a_netrc_that_cannot_be_read_is_named_if_it_was_given_and_else_passed_over(web, tmp_path, monkeypatch, content):
+    write_files(web.root, {FILE: CONTENT})
+    (path := tmp_path / "logins").write_bytes(content)
+    monkeypatch.setenv("NETRC", str(path))
+    source = FileSource(url=f"{web.url}/{FILE}")
+    assert source.resolve(access(Site()), place="").sha256 == SHA256
+    with pytest.raises(ImgbuildError, match="logins: is not UTF-8 text"):
+        source.resolve(access(Site(netrc=path)), place="")
+
+
+def test_a_redirect_to_no_address_is_the_hosts_fault(web):
+    web.redirects[f"/{FILE}"] = "http://[nowhere/a"
+    with pytest.raises(HostError, match="is not a URL"):
+        FileSource(url=f"{web.url}/{FILE}").resolve(access(Site()), place="")
+
+
 @pytest.mark.parametrize("get", ["lock git", "lock file"], indirect=True)
 def test_a_refused_login_is_not_retried_or_repeated(get, web, netrc):
     web.login = ("builder", "another")

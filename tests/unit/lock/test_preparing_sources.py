@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support.projects import package
+from support.repositories import write_files
 
 
 @pytest.fixture
@@ -62,6 +63,23 @@ def test_a_pull_request_whose_start_git_cannot_tell_is_named(run, project, pull_
     repository.git("reset", "--quiet", "--hard", "fix")
     project.pin("thing", "v1", git=repository.url, patches=[{"cherry_pick": "pr/7"}])
     assert "cannot tell where pr/7 starts" in run("lock").stderr
+
+
+def test_a_pull_request_may_lie_on_another(prepared, pull_request, repository):
+    repository.git("checkout", "--quiet", "fix")
+    repository.git("update-ref", "refs/pull/8/head", repository.commit({"second.txt": "changed", "third.txt": ""}))
+    repository.git("checkout", "--quiet", "main")
+    found = prepared("v1", patches=[{"cherry_pick": "pr/7"}, {"cherry_pick": "pr/8"}])
+    assert found == ["first.txt", "second.txt", "third.txt"]
+
+
+def test_a_patch_with_a_byte_order_mark_is_applied_whole(run, prepared, project, repository):
+    repository.commit(package("thing") | {"old.txt": "text"})
+    rename = "diff --git a/old.txt b/new.txt\nsimilarity index 100%\nrename from old.txt\nrename to new.txt\n"
+    write_files(project.folder, {"fix.patch": rename.encode("utf-8-sig")})
+    assert prepared(patches=[{"file": "fix.patch"}]) == ["new.txt"]
+    write_files(project.folder, {"fix.patch": rename.encode("utf-16")})
+    assert "fix.patch, which is UTF-16" in run("plan", expect=2).stderr
 
 
 def test_exclude_leaves_files_of_a_repository_out(prepared, repository):

@@ -39,7 +39,16 @@ def test_an_edit_to_a_rendered_file_is_set_aside(render):
     assert "edited-" not in render().stderr + render().stderr
     write("a week of work", "components/one/source/one.py")
     assert "edited-" in render().stderr
-    assert [path.read_text() for path in Path().glob("edited-*/**/*.*")] == ["a week of work"]
+    assert [path.read_text() for path in Path().glob("edited-*/**/*.py")] == ["a week of work"]
+
+
+def test_a_rendered_copy_that_has_become_the_source_is_left_alone(render, project):
+    render()
+    project.components["one"]["path"] = "components/one/source"
+    project.save()
+    assert "already holds a components/one/source/" in refusal("render", "mine", "-o", ".")["cause"]
+    in_process("render", "mine", "-o", "other")
+    assert Path("other/components/one/source/one.py").exists()
 
 
 def test_a_rendering_by_the_first_release_is_replaced_too(render, project):
@@ -67,7 +76,7 @@ def test_max_jobs_becomes_the_dockerfiles_default(render):
 
 
 def test_a_key_under_launch_env_stays_out(render, project):
-    project.stack["launch_env"] = {"WANDB_API_KEY": "s3cret", "HUB": f"hf_s3cret{'x' * 20}", "EOS_TOKEN": "</s>"}
+    project.stack["launch_env"] = {"WANDB_API_KEY": "s3cret", "HUB": f"hf_s3cret{'x' * 28}", "EOS_TOKEN": "</s>"}
     assert "WANDB_API_KEY looks like a key" in render().stderr
     manifest = Path("image/record/manifest.json").read_text()
     assert "s3cret" not in manifest

@@ -67,7 +67,7 @@ def test_the_file_that_it_prints_to_is_no_source(tmp_path):
 
 def test_an_old_build_is_left_out(rendered):
     old = ["build/lib/app.py", "build/lib.linux-x86_64-3.12/x.so", "app.egg-info/SOURCES.txt", "out/CMakeCache.txt"]
-    source = ["build/release.sh", "web/build/lib/index.py"]
+    source = ["build/release.sh", "sub/build/lib/libkern.a", "sub/setup.py", "web/build/lib/index.py"]
     write_files(".", dict.fromkeys([*old, *source, "app.cpython-312-x86_64-linux-gnu.so"], "") | {".gitignore": "*.so"})
     names, warnings = rendered()
     assert names == source
@@ -114,6 +114,17 @@ def test_credentials_stay_out(rendered, project, monkeypatch):
     assert "this machine's credentials: logins" in warnings
     project.components["app"]["exclude"] = ["!.env", "!logins"]
     assert rendered()[0] == [".env", ".env.example", "sub/.env", "sub/.gitignore"]
+
+
+def test_a_pattern_for_its_folder_does_not_keep_a_credential(rendered, project):
+    secrets = {
+        "src/.env": "",
+        "src/env.sh": f"export HF_TOKEN=hf_{'a1' * 17}",
+        "src/pip.conf": "i = http://me:pw@host/",
+    }
+    write_files(".", secrets | {".gitignore": "src/*\n!code.py", "src/code.py": ""})
+    project.components["app"]["exclude"] = ["/*", "!/src/", "!/app.py", "!*.*"]
+    assert rendered()[0] == ["src/code.py"]
 
 
 def test_a_committed_env_file_stays_with_a_warning(rendered):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ RENDERED = ".imgbuild-rendered.json"
 
 _OWN_NAMES = ("imgbuild.lock", ".*.lock.*", RENDERED)  # the second is a lock that is being written
 _BESIDE_SMOKE_JSON = ("smoke.xml", "smoke-*.log")
+_COPY_OF_A_SOURCE = re.compile(r"components/[^/]+/(source|patches)/|toolchain/files/")
 _REPORT_START = b'{\n  "schema": 1,\n'
 _REPORTS: tuple[type[Report], ...] = (
     *(BuildReport, PlanReport, ChecksReport, LockReport, RenderReport),
@@ -52,6 +54,11 @@ def rendered_in(folder: Path) -> dict[Path, str]:
         listed = json.loads((folder / RENDERED).read_bytes())
         return {folder / name: mark for name, mark in listed.items() if ".." not in name.split("/") and name[0] != "/"}
     return {}
+
+
+def is_rendered_copy(path: Path, folder: Path) -> bool:
+    """Whether it lies where a rendering in `folder` has its copy of a source. A matrix may name that as a source."""
+    return bool(_COPY_OF_A_SOURCE.match(f"{path.relative_to(folder)}/")) if path.is_relative_to(folder) else False
 
 
 def file_id(path: Path) -> tuple[int, int] | None:

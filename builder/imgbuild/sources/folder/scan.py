@@ -6,6 +6,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -13,11 +14,11 @@ from pathspec import GitIgnoreSpec
 
 from imgbuild.sources.folder import leftovers
 from imgbuild.sources.folder.git_ignore import ignored_in
-from imgbuild.sources.folder.own_files import OwnFiles, file_id, rendered_in
+from imgbuild.sources.folder.own_files import OwnFiles, file_id, is_rendered_copy, rendered_in
 
 _NEVER_SOURCE = (".git", "__pycache__")
 _NAMED_IN_A_WARNING = 5
-_START_BYTES = 512
+_START_BYTES = 16384
 _TO_KEEP = 'To keep one, list "!NAME" under `exclude`.'
 
 _UNREADABLE = "left out, because they cannot be read: {}"
@@ -40,18 +41,21 @@ class Entry:
 
 
 class Scan:
-    def __init__(self, root: Path, exclude: Sequence[str], own: OwnFiles) -> None:
+    def __init__(self, root: Path, exclude: Sequence[str], own: OwnFiles, *, is_working_folder: bool) -> None:
         self.entries: dict[Path, Entry] = {}  # a folder has one only if it is empty
         self._root = root.resolve()
+        self._patterns = exclude
+        self._is_working_folder = is_working_folder
         self._exclude = GitIgnoreSpec.from_lines(exclude)
         self._own = own
         self._secrets = {file_id(path) for path in own.secrets} - {None}
-        self._rendered = {path for above in self._root.parents for path in rendered_in(above)}
+        above = (folder for folder in self._root.parents if not is_rendered_copy(self._root, folder))
+        self._rendered = {path for folder in above for path in rendered_in(folder)}
         self._ignored: set[Path] = set()
         self._git_can_tell = True
         self._remarks: dict[str, list[str]] = defaultdict(list)
         self._ignored_sizes: dict[Path, int] = {}
-        self._walk(self._root, ignored=False, wanted=False)
+        self._walk(self._root, ignored=False, quiet=not is_working_folder)
 
     @property
     def warnings(self) -> Iterator[str]:
@@ -63,8 +67,8 @@ class Scan:
 
             yield _IGNORED.format(", ".join(f"{name} ({decimal(size)})" for name, size in largest))
 
-    def _walk(self, folder: Path, *, ignored: bool, wanted: bool) -> None:
-        """`wanted` says that `exclude` asks for the folder with a !, which overrules what is only a guess."""
+    def _walk(self, folder: Path, *, ignored: bool, quiet: bool) -> None:
+        """`quiet` says that its git-ignored files are wanted, and so draw no warning."""
         children = sorted(folder.iterdir())
         if not children and folder != self._root:
             self.entries[folder.relative_to(self._root)] = Entry("folder")
@@ -76,16 +80,18 @@ class Scan:
         for path in children:
             if path.name not in _NEVER_SOURCE and path not in own and path not in self._rendered:
                 try:
-                    self._visit(path, ignored=ignored or path in self._ignored, wanted=wanted)
+                    self._visit(path, ignored=ignored or path in self._ignored, quiet=quiet)
                 except OSError:
                     self._remark(_UNREADABLE, path)
 
-    def _visit(self, path: Path, *, ignored: bool, wanted: bool) -> None:
+    def _visit(self, path: Path, *, ignored: bool, quiet: bool) -> None:
         name, found = path.relative_to(self._root), path.lstat()
-        excluded = self._exclude.check_file(f"{name}/" if stat.S_ISDIR(found.st_mode) else str(name)).include
-        wanted = wanted or excluded is False
-        if excluded:
+        match = self._exclude.check_file(f"{name}/" if stat.S_ISDIR(found.st_mode) else str(name))
+        if match.include:
             return
+        # Only a ! that names the file itself overrules a guess. One that names a folder above it does not.
+        wanted = not self._is_working_folder or (match.index is not None and _names(self._patterns[match.index], path))
+        quiet = quiet or (wanted and ignored)
         if (found.st_dev, found.st_ino) in self._secrets:
             self._remark(_SITE_SECRET, path)
         elif not _is_utf8(path.name) or path.name.startswith(".wh."):  # in a layer, .wh.NAME deletes NAME
@@ -94,11 +100,13 @@ class Scan:
             if not ignored:
                 self._remark(_OLD_BUILD, path)
         elif stat.S_ISDIR(found.st_mode):
-            self._walk(path, ignored=ignored, wanted=wanted)
+            self._walk(path, ignored=ignored, quiet=quiet)
         elif stat.S_ISLNK(found.st_mode):
             self._take_link(path)
         elif stat.S_ISREG(found.st_mode):
             self._take_file(path, found, ignored=ignored, wanted=wanted)
+            if ignored and not quiet and name in self.entries:
+                self._ignored_sizes[name] = found.st_size
         else:
             self._remark(_SPECIAL, path)
 
@@ -127,13 +135,16 @@ class Scan:
             sha256 = hashlib.file_digest(stream, lambda: hashlib.sha256(start)).hexdigest()
         if leftovers.is_lfs_pointer(start):
             self._remark(_LFS_POINTER, path)
-        if ignored and not wanted:
-            self._ignored_sizes[name] = found.st_size
         kind: Literal["file", "program"] = "program" if found.st_mode & stat.S_IXUSR else "file"
         self.entries[name] = Entry(kind, sha256, derived=ignored or leftovers.is_compiled(path))
 
     def _remark(self, text: str, path: Path) -> None:
         self._remarks[text].append(os.fsencode(path.relative_to(self._root)).decode(errors="backslashreplace"))
+
+
+def _names(pattern: str, path: Path) -> bool:
+    last = pattern.removeprefix("!").rstrip("/").rpartition("/")[2]
+    return bool(last.strip("*.")) and fnmatchcase(path.name, last)
 
 
 def _is_utf8(name: str) -> bool:

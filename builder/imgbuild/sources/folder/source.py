@@ -23,12 +23,13 @@ class FolderSource:
     path: Path
     exclude: tuple[str, ...] = ()
     own: OwnFiles = field(default_factory=OwnFiles)
+    is_working_folder: bool = True  # False where each file was put there for the build, so that none is a leftover
 
     @cached_property
     def scan(self) -> "Scan":
         from imgbuild.sources.folder.scan import Scan
 
-        return Scan(self.path, self.exclude, self.own)
+        return Scan(self.path, self.exclude, self.own, is_working_folder=self.is_working_folder)
 
     @property
     def identity(self) -> str:

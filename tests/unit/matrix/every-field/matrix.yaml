@@ -48,7 +48,7 @@ components:
     exclude: [docs/]
     archs: [gfx942, gfx950]
     inputs:
-      headers: {git: "https://git.example.invalid/headers.git", ref: v1}
+      headers: {git: "https://git.example.invalid/headers.git", ref: v1, exclude: [tests/]}
       tables: {url: "https://files.example.invalid/${arch}.tar", archs: [gfx950]}
     patches:
       - file: patches/fix.patch

@@ -7,10 +7,17 @@ from functools import cache
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from imgbuild.matrix.cell import ANY_VERSION
+
 _PLATFORM = {
     **{"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"},
     **{"implementation_name": "cpython", "platform_python_implementation": "CPython"},
 }
+
+
+def specifier(pin: str) -> str:
+    """A pin as the range that a resolver takes: `1.2` is `==1.2`, and `any` is no limit."""
+    return "" if pin == ANY_VERSION else pin if pin[0] in "<>=!~" else f"=={pin}"
 
 
 @cache
