@@ -12,3 +12,11 @@ def is_version(actual: str, pinned: str, *, prefix: bool) -> bool:
     if wanted in (found, Version(found.public)):
         return True
     return prefix and str(wanted) == wanted.base_version and found.release[: len(wanted.release)] == wanted.release
+
+
+def as_version(text: str) -> str | None:
+    """In its normal form, if it is one."""
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        return None

@@ -94,9 +94,8 @@ def plan_launch(
 
     cache = jit_cache(image_id or image, (gpu.arch for gpu in selected))
     mounts = [] if isolated else [*standard_mounts(environ, jit_cache=cache), *volumes]
-    forwarded = (
-        {} if isolated else {name: environ[name] for name in (*_FORWARDED, *launch_secrets) if environ.get(name)}
-    )
+    passed_on = () if isolated else (*_FORWARDED, *launch_secrets)
+    forwarded = {name: environ[name] for name in passed_on if environ.get(name)}
 
     variables: dict[str, str | None] = {name: value for mount in mounts for name, value in mount.env.items()}
     variables |= {name: value for name, value in launch_env.items() if name != ARCH_OVERRIDE or value is None}

@@ -1,18 +1,19 @@
-"""What is known of a cell's sources, and the sets of Python packages that follow from them."""
+"""What is known of a cell's sources and Python packages, from the lock and the source folders."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from imgbuild.checks import Check
 from imgbuild.lock.format import Section
 from imgbuild.lock.needs import Needs
+from imgbuild.lock.package_requests import PackageRequests
 from imgbuild.lock.requests import base_source, fetched_sources, in_cell, metadata_files_of
 from imgbuild.lock.slots import BASE_SLOT, IMAGE_SLOT, TOOLS_SLOT, Slot, held_slot
 from imgbuild.matrix.cell import Cell
-from imgbuild.matrix.requirements import name_of, specifier
+from imgbuild.matrix.requirements import specifier
 from imgbuild.sources.base import Fetch, FetchedSource, Metadata, Source
 from imgbuild.sources.file import FileEntry
 from imgbuild.sources.folder.source import FolderSource
@@ -21,9 +22,7 @@ from imgbuild.sources.image import ImageEntry
 from imgbuild.sources.index import IndexSource
 from imgbuild.sources.python import PackagesEntry, PythonPackages
 from imgbuild.sources.tag_versions import is_counted_from_tag
-
-# setuptools and wheel are there for the Python packages that publish no wheel.
-_BUILD_TOOLS = ("packaging", "setuptools", "uv>=0.9.8", "wheel")
+from imgbuild.versions import as_version
 
 
 @dataclass
@@ -101,9 +100,10 @@ class Resolution:
         return {**first, TOOLS_SLOT: [], self.image_slot: of(self.cell.built), **last}
 
     def packages_request(self, slot: Slot) -> PythonPackages:
+        requests = PackageRequests(self)
         if slot == TOOLS_SLOT:
-            return PythonPackages(python=self.cell.pins["python"], requirements=_BUILD_TOOLS)
-        return self._image_packages() if slot == self.image_slot else self._build_packages(slot.owner)
+            return requests.of_tools()
+        return requests.of_image() if slot == self.image_slot else requests.of_build(slot.owner)
 
     def metadata(self, name: str) -> Metadata:
         """What the lock or the source folder says of a component, joined with what the matrix declares."""
@@ -120,7 +120,7 @@ class Resolution:
         elif component.version and component.is_built and _is_weaker(version, component.version):
             version = component.version
         if not version and not component.git:
-            version = _as_version(cell.pins[name])
+            version = as_version(cell.pins[name])
         if component.no_deps:
             found = Metadata(build_requires=found.build_requires, extras=found.extras)
         elif cell.asks_as_first_release:
@@ -158,94 +158,7 @@ class Resolution:
         built = self.cell.built.items()
         return {name: FolderSource(one.path).metadata(metadata_files_of(one)) for name, one in built if one.path}
 
-    def _provided(self, components: Iterable[str]) -> dict[str, Metadata]:
-        def as_installed(name: str) -> Metadata:
-            found = self.metadata(name)
-            return Metadata(
-                version=found.version, requires=self.needs.requirements(name), constraints=found.constraints
-            )
-
-        return {self.cell.distribution(name): as_installed(name) for name in components}
-
-    def _rest_of_base(self, provided: dict[str, Metadata]) -> dict[str, str]:
-        return {
-            name: version for name, version in self.in_base.items() if name not in provided and _as_version(version)
-        }
-
-    def _build_packages(self, name: str) -> PythonPackages:
-        """Depends only on the components that the build requires, so that moving any other leaves its key alone."""
-        cell, build = self.cell, self.cell.components[name].build
-        held, siblings = self._provided(cell.held), self._provided(self.needs.to_build(name))
-        from_index = self.needs.from_the_index_to_build(name)
-        of_siblings = {name_of(text) for sibling in siblings.values() for text in sibling.requires}
-        requirements = self._build_requirements(name, held.keys() | siblings.keys())
-        named = set(map(name_of, requirements))
-        indexes = {
-            one: url for one, url in cell.stack.indexes.items() if one in (named | of_siblings) - siblings.keys()
-        }
-        # What the image does without, a component that is installed for the build does without too.
-        leave_out = of_siblings & {*cell.left_out, cell.distribution(name)} - named
-        leave_out |= {*build.leave_out, *(out for part in cell.held.values() for out in part.leave_out)}
-        if build.compiles == "nothing" and not siblings:  # it imports no torch, and so needs none of torch's needs
-            held = {package: Metadata(version=found.version) for package, found in held.items()}
-        return PythonPackages(
-            python=cell.pins["python"],
-            requirements=tuple(sorted(requirements | (indexes.keys() - named))),
-            provided=held | siblings,
-            in_base=self._rest_of_base(held | siblings),
-            no_deps=tuple(cell.distribution(other) for other in from_index if cell.components[other].no_deps),
-            overrides=self._overrides if siblings else {},
-            leave_out=tuple(sorted(leave_out)),
-            indexes=indexes,
-            cutoff=cell.stack.cutoff,
-        )
-
-    def _build_requirements(self, name: str, provided: Set[str]) -> set[str]:
-        """The stack's own copy of a package, such as its torch, is the one to build with, whichever is asked for."""
-        cell, build = self.cell, self.cell.components[name].build
-        pinned = {
-            cell.distribution(other): specifier(self.versions().get(other, cell.pins[other]))
-            for other in self.needs.from_the_index_to_build(name)
-        }
-        ours = {*pinned, *map(cell.distribution, self.needs.to_build(name))}
-        stated = [
-            text for text in self.metadata(name).build_requires if name_of(text) not in {*provided, *build.leave_out}
-        ]
-        others = {text for text in (*stated, *build.requires) if name_of(text) not in ours}
-        return others | {package + limit for package, limit in pinned.items()}
-
-    @property
-    def _overrides(self) -> dict[str, str]:
-        return {name: specifier(pin) for name, pin in self.cell.overrides.items()}
-
-    def _image_packages(self) -> PythonPackages:
-        cell = self.cell
-        provided = self._provided(cell.held | cell.built)
-        from_index = {name: component for name, component in cell.components.items() if not component.is_built}
-        pinned = [cell.distribution(name) + specifier(cell.pins[name]) for name in from_index]
-        declared = [text for component in from_index.values() for text in component.requires]
-        indexes = {package: url for package, url in cell.stack.indexes.items() if package not in provided}
-        return PythonPackages(
-            python=cell.pins["python"],
-            requirements=tuple(sorted({*pinned, *declared, *cell.stack.pip, *indexes})),
-            provided=provided,
-            in_base=self._rest_of_base(provided),
-            no_deps=tuple(cell.distribution(name) for name, component in from_index.items() if component.no_deps),
-            overrides=self._overrides,
-            leave_out=cell.left_out,
-            indexes=indexes,
-            cutoff=cell.stack.cutoff,
-            extras_on_offer={cell.distribution(name): self.needs.on_offer(name) for name in cell.built},
-        )
-
 
 def _is_weaker(found: str | None, stated: str) -> bool:
     """Whether the matrix's `version` wins: the source has none, or only a count of commits since an older tag."""
     return found is None or (is_counted_from_tag(found) and Version(found) < Version(stated))
-
-
-def _as_version(text: str) -> str | None:
-    try:
-        return str(Version(text))
-    except InvalidVersion:
-        return None

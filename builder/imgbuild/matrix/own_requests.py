@@ -1,6 +1,7 @@
 """A stack's own request for a package beats an override or a `leave_out` that it only inherits."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -11,8 +12,22 @@ from imgbuild.matrix.schema import Layer
 from imgbuild.matrix.values import normal_requirement
 
 
-def own_requests(cell: Cell, layers: Iterable[Layer]) -> dict[str, SpecifierSet]:
-    """The packages that were asked for after the last word against them. The oldest layer comes first."""
+def with_overrides(cell: Cell, layers: Iterable[Layer] | None) -> Cell:
+    """Fills in what is overridden and left out. The oldest layer comes first; without layers, no request counts."""
+    overrides = {name: override.version for name, override in cell.gathered("overrides").items()}
+    left_out = cell.united("leave_out")
+    requests = _own_requests(cell, layers) if layers and (overrides or left_out) else {}
+    return replace(
+        cell,
+        overrides={
+            name: _winner(pin, requests[name]) if requests.get(name) else pin for name, pin in overrides.items()
+        },
+        left_out=tuple(package for package in left_out if package not in requests),
+    )
+
+
+def _own_requests(cell: Cell, layers: Iterable[Layer]) -> dict[str, SpecifierSet]:
+    """The packages that were asked for after the last word against them."""
     pinned = {
         name: cell.distribution(name) + specifier(cell.pins[name]) for name in cell.components.keys() - cell.built
     }
@@ -32,19 +47,15 @@ def own_requests(cell: Cell, layers: Iterable[Layer]) -> dict[str, SpecifierSet]
     return requests
 
 
-def with_requests(overrides: Mapping[str, str], requests: Mapping[str, SpecifierSet]) -> dict[str, str]:
+def _winner(override: str, request: SpecifierSet) -> str:
     """Where the two conflict the request takes the override's place, and so still settles what others ask for."""
-
-    def winner(override: str, request: SpecifierSet) -> str:
-        try:
-            both = SpecifierSet(specifier(override)) & request
-        except InvalidSpecifier:  # the resolver will name it
-            return override
-        if both.is_unsatisfiable():
-            return str(request)
-        return override if override[0].isdigit() and "*" not in override else str(both)
-
-    return {name: winner(pin, requests[name]) if requests.get(name) else pin for name, pin in overrides.items()}
+    try:
+        both = SpecifierSet(specifier(override)) & request
+    except InvalidSpecifier:  # the resolver will name it
+        return override
+    if both.is_unsatisfiable():
+        return str(request)
+    return override if override[0].isdigit() and "*" not in override else str(both)
 
 
 def _normal(text: str) -> str:

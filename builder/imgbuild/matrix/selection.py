@@ -19,7 +19,7 @@ from imgbuild.matrix.component import SOURCE_KEYS, Component
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component, with_small_commits
 from imgbuild.matrix.loose_ends import find_loose_ends
-from imgbuild.matrix.own_requests import own_requests, with_requests
+from imgbuild.matrix.own_requests import with_overrides
 from imgbuild.matrix.requirements import specifier
 from imgbuild.matrix.schema import Layer, Stack, Toolchain
 
@@ -114,19 +114,9 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         has_earlier_recipes=definitions.is_earlier,
     )
     _check_references(cell)
-    overrides, left_out = (
-        {name: one.version for name, one in cell.gathered("overrides").items()},
-        cell.united("leave_out"),
-    )
     # The first release let an inherited word win, and its locks were made so.
-    has_say = (overrides or left_out) and not definitions.is_earlier
-    requests = own_requests(cell, definitions.stack_layers(choice.stack)) if has_say else {}
-    return replace(
-        cell,
-        overrides=with_requests(overrides, requests),
-        left_out=tuple(package for package in left_out if package not in requests),
-        loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]),
-    )
+    cell = with_overrides(cell, None if definitions.is_earlier else definitions.stack_layers(choice.stack))
+    return replace(cell, loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]))
 
 
 def _pins(toolchain: Layer, stack: Layer, set_pins: Mapping[str, str], archs: tuple[str, ...], place: str) -> _CellPins:
