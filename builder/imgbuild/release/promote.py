@@ -33,7 +33,8 @@ def weigh_evidence(published: Published) -> list[Check]:
     checks = [_audit(published.record("audit", ChecksReport))]
     for arch in contents.manifest.archs:
         results = published.record(smoke_kind(arch), ChecksReport)
-        if results is None or all(check.status == "not-run" for check in results.checks):
+        ran_nothing = results and all(check.status == "not-run" for check in results.checks)
+        if results is None or (ran_nothing and not contents.manifest.required_checks):
             checks.append(Check(f"{arch}: smoke", "not-run", f"there is no result from a {arch} GPU"))
             continue
         found = {check.name: check for check in results.checks}

@@ -58,7 +58,7 @@ def test_the_tag_labels_and_provenance(pushed, repository):
     tag = pushed["image"].removeprefix(f"{repository}:")
     assert tag[:-12] == "mine_rocm7.0.2_py3.14_gfx942-gfx950_"
     published = require_published(pushed["image"], Site())
-    labels = published.repository.image_config(published.image)["config"]["Labels"]
+    labels = published.repository.image_config(published.image).labels
     assert (labels["org.opencontainers.image.version"], labels["team"]) == (tag, "rl")
     assert pushed["attached"] == ["sbom", "contents", "audit", "smoke-cpu"]
     assert pushed["provenance"] == ("containerd.snapshotter" in docker("info"))
@@ -69,7 +69,7 @@ def test_the_tag_labels_and_provenance(pushed, repository):
 def test_the_sbom_is_valid_and_names_the_commit(pushed, builds):
     sbom = require_published(pushed["image"], Site()).document("sbom")
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(sbom.data.decode()) is None
-    components = {part["name"]: part for part in sbom.json()["components"]}
+    components = {part["name"]: part for part in json.loads(sbom.data)["components"]}
     assert components["one"]["pedigree"] == {"commits": [{"uid": builds[0]["commit"]}]}
     assert components["gcc"]["purl"].startswith("pkg:deb/debian/gcc@")
 

@@ -22,7 +22,9 @@ GOLDEN = EVERY_FIELD.with_name("Dockerfile.golden")
 def test_the_rendered_dockerfile(every_field):
     """After a deliberate change to a template, run this with UPDATE_GOLDEN=1 and read the diff."""
     in_process("render", "mine", "-o", "out")
-    rendered = re.sub(r"TOOLS_KEY=\w+", "TOOLS_KEY=...", Path("out/Dockerfile").read_text())  # any step may move it
+    rendered = re.sub(
+        r"TOOLS_DIGEST=\w+", "TOOLS_DIGEST=...", Path("out/Dockerfile").read_text()
+    )  # any step may move it
     if os.environ.get("UPDATE_GOLDEN"):
         GOLDEN.write_text(rendered)
     assert rendered == GOLDEN.read_text()
