@@ -1,6 +1,7 @@
 """What can be known in minutes stops a build before it compiles."""
 
 import os
+import subprocess
 import uuid
 
 import pytest
@@ -137,11 +138,16 @@ def test_a_broken_import_stops_the_next_compile(project, slow):
 
 def test_prune_takes_a_preview_that_a_killed_build_has_left(project):
     project("lock")
-    docker("tag", "debian:forky", left := new_preview_reference())
+    running = new_preview_reference()
+    ended = subprocess.run(["sh", "-c", "echo $$"], capture_output=True, text=True).stdout.strip()
+    left = running.replace(f"-{os.getpid()}-", f"-{ended}-")
+    for name in (running, left):
+        docker("tag", "debian:forky", name)
     try:
-        assert left in imgbuild("prune", "--dry-run", "--json", cwd=project.folder).json["removed"]
+        removed = imgbuild("prune", "--dry-run", "--json", cwd=project.folder).json["removed"]
     finally:
-        docker("rmi", left)
+        docker("rmi", running, left)
+    assert (left in removed, running in removed) == (True, False)
 
 
 def test_a_component_may_import_a_sibling_that_it_does_not_declare(project, slow, tag):
