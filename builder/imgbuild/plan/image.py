@@ -1,7 +1,10 @@
 """The final image, and the manifest that it carries."""
 
 import json
+import re
 from collections.abc import Mapping
+
+from packaging.utils import canonicalize_name
 
 from imgbuild import __version__
 from imgbuild.digests import digest
@@ -74,8 +77,9 @@ def _replaced(resolution: Resolution, manifest: Manifest, *, locked: bool) -> li
     if cell.toolchain.prebuilt:
         return sorted(installed & resolution.in_base.keys() if locked else installed)
     held = {cell.distribution(name) for name in cell.components if name in cell.toolchain.pins}
-    # No lock knows what a toolchain's script installs.
-    unknown = (installed if cell.toolchain.script else installed & _IN_EVERY_VENV) - held
+    # No lock knows what a toolchain's script installs. What it installs without naming it is left to the audit.
+    in_script = map(canonicalize_name, re.findall(r"[\w.-]+", cell.toolchain.script or ""))
+    unknown = installed & {*_IN_EVERY_VENV, *in_script} - held
     return sorted(
         [*held, *(f"{name}=={manifest.packages[name]}" if name in manifest.packages else name for name in unknown)]
     )

@@ -270,6 +270,15 @@ def test_an_archive_is_read_as_the_build_unpacks_it(project, web, index, package
     assert packages() == {"six": "1.0"}
 
 
+def test_the_toolchains_own_copy_of_a_locked_package_makes_way(run, project, index, tmp_path):
+    index.satisfy(["pip", "my-six", "idna"])
+    project.toolchain["script"] += "; pip install My_Six==0.9"
+    project.stack["pip"] = ["pip", "my-six", "idna"]
+    run("lock")
+    run("render", "-o", tmp_path / "out")
+    assert "step.sh uninstall my-six==1.0 pip==1.0\n" in (tmp_path / "out/Dockerfile").read_text()
+
+
 def test_locking_needs_no_writable_home(run, project, index, monkeypatch, tmp_path):
     (tmp_path / "a file").touch()
     monkeypatch.setenv("HOME", str(tmp_path / "a file"))
