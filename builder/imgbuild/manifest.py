@@ -13,6 +13,13 @@ class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True, defer_build=True)
 
 
+class ManifestBatches(_Model):
+    batches: int
+    sources: int  # in those batches
+    checked: int  # the families of which one source, compiled alone, gave the same code
+    one_by_one: dict[str, str] = {}  # the families that were not batched after all, or not wholly, and why
+
+
 class ManifestComponent(_Model):
     pin: str
     distribution: str | None = None
@@ -21,6 +28,7 @@ class ManifestComponent(_Model):
     repository: str | None = None
     key: str | None = None  # set for what imgbuild built
     gpu_code: bool = False  # compiled by imgbuild for the image's archs, so it must hold code for each
+    batches: ManifestBatches | None = None  # None where each source was compiled alone
     jit: bool = False  # compiles at run time, so the image needs hipcc
     tree: str | None = None  # the folder that holds its source, which no package's record lists
     imports: tuple[str, ...] = ()

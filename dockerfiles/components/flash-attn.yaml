@@ -7,6 +7,9 @@ build:
   compiles: gpu
   weight: 100
   requires: [ninja, packaging, psutil, setuptools<80, wheel]
+  batches:
+    family: fmha_\w+?_d\d+_[a-z]+\d+  # a kind of kernel, a head size and a type, such as fmha_bwd_d128_bf16
+    private: [instance, run_instance]
   env:
     BUILD_TARGET: rocm
     FLASH_ATTENTION_FORCE_BUILD: "TRUE"  # otherwise it first tries to download a release wheel

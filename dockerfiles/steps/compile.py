@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import batch
 import jobs
 import log
 from common import output_of
@@ -85,17 +87,30 @@ def ccache_environment(archs: list[str]) -> dict[str, str]:
     return environment
 
 
+def batch_environment(settings: str) -> dict[str, str]:
+    (state := SHIMS / "batches").mkdir()
+    return {
+        "IMGBUILD_BATCHES": settings,
+        "IMGBUILD_BATCH_STATE": str(state),
+        "IMGBUILD_LAUNCHER": str(SHIMS / "bin/ccache"),
+        "IMGBUILD_PYTHON": sys.executable,
+        "IMGBUILD_STEPS": str(Path(__file__).parent),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--memory-per-job", type=float, required=True)
     parser.add_argument("--archs", nargs="+", default=[])
+    parser.add_argument("--batches", help="as JSON")
     parser.add_argument("--script", action="store_true", required=True, help="read it from stdin")
     args = parser.parse_args()
 
     count = jobs.count(args.memory_per_job)
     environment = {**os.environ, **ccache_environment(args.archs), "WHEELS": str(WHEELS)}
     environment |= {"MAX_JOBS": str(count), "CMAKE_BUILD_PARALLEL_LEVEL": str(count)}
+    environment |= batch_environment(args.batches) if args.batches else {}
 
     WHEELS.mkdir(parents=True)
     command = log.copying_output("bash", "-euo", "pipefail", "-c", sys.stdin.read())
@@ -104,6 +119,10 @@ def main() -> None:
     (WHEELS / ".gitignore").unlink(missing_ok=True)
     if not exit_code and not list(WHEELS.glob("*.whl")):
         log.fail("the build left no wheel in $WHEELS")
+    if args.batches and not exit_code:
+        outcome = batch.outcome(Path(environment["IMGBUILD_BATCH_STATE"]))
+        (WHEELS.parent / "batches.json").write_text(json.dumps(outcome, sort_keys=True))
+        log.report(batches=outcome)
     sys.exit(exit_code)
 
 

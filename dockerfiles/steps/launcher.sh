@@ -6,14 +6,15 @@ case "${1##*/}" in
 hipcc*) exec "$@" ;;
 esac
 
-if [ -z "$IMGBUILD_ARCHS" ]; then
-  case " $* " in
-  *" -x hip "* | *" --offload-arch="*)
+case " $* " in
+*" -x hip "* | *" --offload-arch="*)
+  if [ -z "$IMGBUILD_ARCHS" ]; then
     echo "error: this component compiles HIP code. Set its build.compiles to gpu, so that it is given the archs." >&2
     exit 1
-    ;;
-  esac
-fi
+  fi
+  if [ -n "$IMGBUILD_BATCHES" ]; then exec "$IMGBUILD_PYTHON" -BES "$IMGBUILD_STEPS/batch.py" "$@"; fi
+  ;;
+esac
 
 # An old ccache would drop these flags in silence, also from a file of arguments.
 if [ -n "$IMGBUILD_CCACHE_DROPS_XARCH" ]; then

@@ -108,6 +108,8 @@ def main() -> None:
     if problems:
         log.fail("\n".join(f"error: {problem}" for problem in problems))
 
+    for outcome in Path("/artefacts").glob("*/batches.json"):
+        manifest["components"][outcome.parent.name]["batches"] = json.loads(outcome.read_text())
     manifest["clashes"] = clashes(Path("/packages"), sorted(Path("/layers").glob("*")))
     listing = output_of("dpkg-query", "--admindir=/dpkg", "--show", "--showformat=${Package} ${Version}\n")
     manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())

@@ -71,6 +71,17 @@ class Patch(Model):
         return self
 
 
+class Batches(Model):
+    """Generated HIP sources that may be compiled together. They must share a folder, their flags and their library."""
+
+    family: v.Expression
+    """Matches the start of a source's name. Sources for which it matches the same text are one family."""
+    size: PositiveInt = 16
+    """The most sources in one batch."""
+    private: tuple[v.Variable, ...] = ()
+    """Names that each source defines for itself alone, besides its type aliases."""
+
+
 class Build(Model):
     compiles: Literal["gpu", "host", "nothing"] = "nothing"
     """`gpu` builds once for each list of archs. `gpu` and `host` get ccache and the job budget."""
@@ -87,6 +98,7 @@ class Build(Model):
 
     For a `tree` it builds in place, and an .egg-info that it leaves gives the version.
     """
+    batches: Batches | None = None
     memory_per_job: PositiveFloat = 2
     """In GiB."""
     weight: NonNegativeInt = 1

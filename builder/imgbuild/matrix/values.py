@@ -86,6 +86,15 @@ def _ignore_pattern(value: str) -> str:
     raise ValueError(f"{value!r} is not a pattern as in a .gitignore, such as 'outputs/' or '*.ckpt'")
 
 
+def _expression(value: str) -> str:
+    try:
+        if re.match(value, ""):
+            raise ValueError(f"{value!r} matches every name")
+    except re.error as error:
+        raise ValueError(f"{value!r} is not a regular expression: {error}") from None
+    return value
+
+
 def _beside_its_file(value: Any) -> Any:
     return value.as_path() if isinstance(value, Text) else value
 
@@ -147,6 +156,7 @@ Distribution = Annotated[
 ]
 RequirementText = Annotated[Line, AfterValidator(normal_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
+Expression = Annotated[Line, AfterValidator(_expression)]
 IgnorePattern = Annotated[Line, AfterValidator(_ignore_pattern)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
 OwnImagePath = Annotated[str, _matching(r"(/\w[\w.+-]*){2,}", "an absolute path below a top folder, such as /opt/NAME")]

@@ -14,6 +14,7 @@ from imgbuild.engine.engine import Engine
 from imgbuild.errors import FailedError, HostError, ImgbuildError
 from imgbuild.explain.logs import explain_file
 from imgbuild.files import DOCKERFILES
+from imgbuild.manifest import ManifestBatches
 from imgbuild.network.site import Site
 from imgbuild.pipeline.decisions import Decisions
 from imgbuild.pipeline.log import BuildLog
@@ -49,6 +50,8 @@ class BuildRunner:
 
     def build(self, artefact: Artefact, builder: Builder) -> CcacheCounts | None:
         log = self._run(artefact, builder, self._request(artefact, builder))
+        if "batches" in log.reported:
+            self._tell_of_batches(artefact, ManifestBatches(**log.reported["batches"]))
         if "ccache" not in log.reported:
             return None
         counts = CcacheCounts(**log.reported["ccache"])
@@ -69,6 +72,14 @@ class BuildRunner:
     def can_build(self, stages: Artefact, builder: Builder) -> bool:
         """For a stage whose success or failure is itself the answer. It leaves no image and no log."""
         return self.engine.buildx.build(builder, self._request_for_extra_stages(stages, builder), lambda _: None)
+
+    def _tell_of_batches(self, artefact: Artefact, outcome: ManifestBatches) -> None:
+        if outcome.batches:
+            self.watcher.note(f"{artefact.name}: compiled {outcome.sources} sources in {outcome.batches} batches")
+        for family, reason in outcome.one_by_one.items():
+            self.watcher.warn(
+                f"{artefact.name}: sources of {family} were compiled one by one, which is slower: {reason}"
+            )
 
     def _request_for_extra_stages(self, stages: Artefact, builder: Builder) -> BuildRequest:
         dockerfile = self.logs / f"Dockerfile.{stages.target}"

@@ -9,7 +9,7 @@ from imgbuild.documents.models import Model
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import UsageError
 from imgbuild.matrix import component, schema
-from imgbuild.matrix.component import Build, Component, Input, Override, Patch, Probe
+from imgbuild.matrix.component import Batches, Build, Component, Input, Override, Patch, Probe
 from imgbuild.matrix.schema import AptRepository, NewerPackages, Stack, Toolchain
 from support.matrices import EVERY_FIELD, as_read, paths, plan_of, replaced, value_at
 
@@ -100,7 +100,7 @@ VALUES = [path for path in paths(TREE) if isinstance(value_at(TREE, path), str) 
 
 
 def test_the_matrix_gives_every_field_of_every_model_a_value():
-    models = {Toolchain, AptRepository, NewerPackages, Stack, Component, Build, Input, Patch, Probe, Override}
+    models = {Toolchain, AptRepository, NewerPackages, Stack, Component, Build, Batches, Input, Patch, Probe, Override}
     defined = {model_in(one) for module in (schema, component) for one in vars(module).values()}
     assert defined - {None, Model, schema.MatrixFile} == models
     given_a_value = {field for path in VALUES for field in fields_along(path)}

@@ -63,6 +63,7 @@ components:
       env: {TARGETS: "${archs}"}
       folder: python
       script: make wheel
+      batches: {family: kernel_, size: 8, private: [instance]}
       memory_per_job: 4
       weight: 10
     requires: [einops]
