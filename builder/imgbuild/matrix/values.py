@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -54,6 +55,7 @@ def _without_spaces_in_ranges(value: str) -> str:
     return value.replace(" ", "") if value.startswith(tuple("<>=!~")) else value
 
 
+@cache
 def normal_requirement(value: str) -> str:
     try:
         requirement = Requirement(value)

@@ -11,9 +11,6 @@ from pathlib import Path
 
 from imgbuild.errors import UsageError
 from imgbuild.files import cache_dir
-from imgbuild.reports.base import CellsReport, ChecksReport, Report
-from imgbuild.reports.build import BuildReport
-from imgbuild.reports.matrix import LockReport, PlanReport, RenderReport
 
 # Lists what `render` wrote in its folder, each file with its fingerprint.
 RENDERED = ".imgbuild-rendered.json"
@@ -22,10 +19,6 @@ _OWN_NAMES = ("imgbuild.lock", ".*.lock.*", RENDERED)  # the second is a lock th
 _BESIDE_SMOKE_JSON = ("smoke.xml", "smoke-*.log")
 _COPY_OF_A_SOURCE = re.compile(r"components/[^/]+/(source|patches)/|toolchain/files/")
 _REPORT_START = b'{\n  "schema": 1,\n'
-_REPORTS: tuple[type[Report], ...] = (
-    *(BuildReport, PlanReport, ChecksReport, LockReport, RenderReport),
-    *(CellsReport[BuildReport], CellsReport[PlanReport]),
-)
 
 
 @dataclass(frozen=True)
@@ -88,7 +81,14 @@ def _is_report(path: Path) -> bool:
 
 
 def _is_document(text: bytes) -> bool:
-    for model in _REPORTS:
+    # Only now, because making these models would slow every `plan`.
+    from imgbuild.reports.base import CellsReport, ChecksReport, Report
+    from imgbuild.reports.build import BuildReport
+    from imgbuild.reports.matrix import LockReport, PlanReport, RenderReport
+
+    of_cells = (CellsReport[BuildReport], CellsReport[PlanReport])
+    models: list[type[Report]] = [BuildReport, PlanReport, ChecksReport, LockReport, RenderReport, *of_cells]
+    for model in models:
         with suppress(UsageError):
             report = model.parse(text, place="")
             if report.model_fields_set != {"schema_version"}:
