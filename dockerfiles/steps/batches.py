@@ -31,7 +31,7 @@ def can_share_a_file(source: Path) -> bool:
 
 
 def as_one(sources: Sequence[Path], private: Iterable[str]) -> str:
-    """Each source is included untouched. Its type aliases and `private` names get a suffix, which no kernel's has.
+    """Each source is included untouched. Its type aliases and `private` names get a suffix, so that they do not clash.
 
     The first keeps its names, because the headers are read while it is.
     """
