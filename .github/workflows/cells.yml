@@ -30,6 +30,7 @@ jobs:
       FOLLOW: ${{ inputs.channel == 'nightly' && 'yes' || '' }}
       STACKS: ${{ vars.STACKS || (!vars.BUILD_RUNNER && 'starter') || '' }}
       GPU_RUNNERS: ${{ vars.GPU_RUNNERS }}
+      SHARES: ${{ vars.SHARES || '8' }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -42,7 +43,7 @@ jobs:
           fetch-run: "false"
       - run: >-
           imgbuild ci plan run --images "$IMAGES" --channel "$CHANNEL" ${FOLLOW:+--follow}
-          --stacks "$STACKS" --gpu-runners "$GPU_RUNNERS"
+          --stacks "$STACKS" --gpu-runners "$GPU_RUNNERS" --shares "$SHARES"
       - uses: actions/upload-artifact@v5
         with:
           name: run-plan
@@ -72,8 +73,21 @@ jobs:
     secrets:
       REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
 
-  components:
+  shares:
     needs: [plan, tools]
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    permissions:
+      contents: read
+      packages: write
+    uses: ./.github/workflows/stage.yml
+    with:
+      stage: shares
+    secrets:
+      REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+      REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
+
+  components:
+    needs: [plan, shares]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     permissions:
       contents: read

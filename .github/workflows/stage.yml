@@ -49,13 +49,15 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.list.outputs.jobs) }}
     runs-on: ${{ inputs.stage == 'smoke' && matrix.gpu_runner || vars.BUILD_RUNNER || 'ubuntu-latest' }}
-    timeout-minutes: ${{ inputs.stage == 'components' && 360 || 180 }}
+    timeout-minutes: ${{ (inputs.stage == 'shares' || inputs.stage == 'components') && 360 || 180 }}
+    continue-on-error: ${{ inputs.stage == 'shares' }} # the component's own job makes up for a lost share
     env:
       ID: ${{ matrix.id }}
       STACK: ${{ matrix.stack }}
       TOOLCHAIN: ${{ matrix.toolchain }}
       ARCH: ${{ matrix.arch }}
       ARTEFACT: ${{ matrix.artefact }}
+      SHARES: ${{ matrix.shares }}
       GPU_RUNNER: ${{ matrix.gpu_runner }}
       IMAGE: ${{ matrix.image }}
     steps:
@@ -74,7 +76,7 @@ jobs:
           IMGBUILD_REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
         run: >-
           imgbuild build "$STACK" --toolchain "$TOOLCHAIN" --arch "$ARCH" --lock run/imgbuild.lock --locked
-          --only "$ARTEFACT" --require-push --json >"reports/$ID.build.json"
+          --only "$ARTEFACT" ${SHARES:+--shares "$SHARES"} --require-push --json >"reports/$ID.build.json"
 
       - name: Assemble and audit the image
         if: inputs.stage == 'images'

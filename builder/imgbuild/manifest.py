@@ -20,6 +20,16 @@ class ManifestBatches(_Model):
     one_by_one: dict[str, str] = {}  # the families that were not batched after all, or not wholly, and why
 
 
+class ManifestKernels(_Model):
+    name: str  # of the choice
+    types: tuple[str, ...]
+    head_sizes: tuple[int, ...]
+    features: tuple[str, ...]
+    sources: int | None = None  # that its generator wrote
+    unreachable: tuple[str, ...] = ()  # patterns for the kernels that were left out because nothing calls them
+    kept: dict[str, str] = {}  # those that the recipe takes for unreachable, and what in the source says otherwise
+
+
 class ManifestComponent(_Model):
     pin: str
     distribution: str | None = None
@@ -29,6 +39,7 @@ class ManifestComponent(_Model):
     key: str | None = None  # set for what imgbuild built
     gpu_code: bool = False  # compiled by imgbuild for the image's archs, so it must hold code for each
     batches: ManifestBatches | None = None  # None where each source was compiled alone
+    kernels: ManifestKernels | None = None  # None where the source was left to choose
     jit: bool = False  # compiles at run time, so the image needs hipcc
     tree: str | None = None  # the folder that holds its source, which no package's record lists
     imports: tuple[str, ...] = ()

@@ -94,17 +94,17 @@ class Workspace:
             of_sources = check_online(resolution, self.access)
         return [*resolution.check_rules(waive), *of_sources]
 
-    def plan(self, cell: Cell, *, quiet: bool = False) -> "Plan":
+    def plan(self, cell: Cell, *, quiet: bool = False, shares: int = 1) -> "Plan":
         """With the pins that are locked now."""
-        plan = self.plan_of(self.locks.look_up(cell))
+        plan = self.plan_of(self.locks.look_up(cell), shares=shares)
         if not quiet:
             self.warn_once(plan.warnings)
         return plan
 
-    def plan_of(self, resolution: Resolution) -> "Plan":
+    def plan_of(self, resolution: Resolution, *, shares: int = 1) -> "Plan":
         from imgbuild.plan.plan import make_plan
 
-        return make_plan(resolution, self._own_files if resolution.cell.reads_folders else None)
+        return make_plan(resolution, self._own_files if resolution.cell.reads_folders else None, shares)
 
     def warn_once(self, warnings: Iterable[str]) -> None:
         """However many cells and plans share them."""

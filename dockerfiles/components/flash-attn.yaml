@@ -7,6 +7,40 @@ build:
   compiles: gpu
   weight: 100
   requires: [ninja, packaging, psutil, setuptools<80, wheel]
+  generator:
+    script: csrc/composable_kernel/example/ck_tile/01_fmha/generate.py
+    callers: csrc/flash_attn_ck/mha_*.cpp
+    dispatch: \bfmha_\w+\([^()]*stream_config\)
+    choices:
+      all: {types: [bf16, fp16], head_sizes: [32, 64, 128, 256], features: [alibi, dropout]}
+      grpo: {types: [bf16], head_sizes: [64, 128, 256], features: []}
+    unreachable:
+      fmha_fwd_d*_nlse_*:  # it always asks for the log-sum-exp
+        - {each: '\bhas_lse *=[^;]*', has: '^has_lse = true$'}
+        - {each: 'fmha_(varlen_)?fwd_traits[({][^;{]*', has: '\bhas_lse,'}
+      fmha_fwd_*_logits_*:  # it ignores softcap
+        - {each: 'fmha_fwd_(splitkv_)?traits\{[^;]*', has: 'false, *// has_logits_soft_cap'}
+        - {each: '.*softcap.*', has: '/\*softcap\*/'}
+      fmha_*_fp8_*:  # it takes only these two types
+        - {each: '\bq_dtype_str *=[^;]*', has: '^[^"]*"fp16" : "bf16"$'}
+    census:
+      version: 2.8.3
+      total: 2775
+      always: 4
+      each:
+        - {count: 112}
+        - {count: 70, features: [alibi]}
+        - {count: 46, features: [dropout]}
+        - {count: 46, features: [alibi, dropout]}
+  compile_seconds:
+    flash_*: 50
+    fmha_*: 15
+    fmha_bwd_api: 140
+    fmha_bwd_d[0-9]*: 60
+    fmha_fwd_d*: 30
+    fmha_fwd_splitkv_api: 60
+    fmha_fwd_splitkv_d*: 35
+    mha_*: 70
   batches:
     family: fmha_\w+?_d\d+_[a-z]+\d+  # a kind of kernel, a head size and a type, such as fmha_bwd_d128_bf16
     private: [instance, run_instance]

@@ -9,15 +9,19 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
-import batch
 import jobs
 import log
+import outcome
 from common import output_of
 
 WHEELS = Path("/out/wheels")
 CCACHE = Path("/cache/ccache")
 SHIMS = Path("/opt/shims")
+STATE = SHIMS / "state"
+OWN_SHARE = Path("/share")
+SHARES = Path("/shares")
 OLDEST_CCACHE = (4, 11)  # the first to understand --offload-compress
 KEEPS_XARCH = (4, 12, 3)  # 4.11 drops -Xarch_device and -Xarch_host, from the command and from its key
 HOST_COMPILERS = ("cc", "c++", "gcc", "g++", "x86_64-linux-gnu-gcc", "x86_64-linux-gnu-g++")
@@ -87,15 +91,43 @@ def ccache_environment(archs: list[str]) -> dict[str, str]:
     return environment
 
 
-def batch_environment(settings: str) -> dict[str, str]:
-    (state := SHIMS / "batches").mkdir()
+def schedule_environment(settings: dict[str, Any]) -> dict[str, str]:
+    STATE.mkdir()
     return {
-        "IMGBUILD_BATCHES": settings,
-        "IMGBUILD_BATCH_STATE": str(state),
+        "IMGBUILD_SCHEDULE": json.dumps(settings),
+        "IMGBUILD_STATE": str(STATE),
         "IMGBUILD_LAUNCHER": str(SHIMS / "bin/ccache"),
         "IMGBUILD_PYTHON": sys.executable,
         "IMGBUILD_STEPS": str(Path(__file__).parent),
     }
+
+
+def share_environment() -> dict[str, str]:
+    """A share is a folder that ccache takes for a remote cache. Such folders can be merged by copying."""
+    OWN_SHARE.mkdir()
+    for share in SHARES.glob("*"):
+        shutil.copytree(share, OWN_SHARE, dirs_exist_ok=True)
+    remotes = [f"file:{OWN_SHARE}", os.environ.get("CCACHE_REMOTE_STORAGE", "")]
+    return {"CCACHE_REMOTE_STORAGE": " ".join(remotes).strip(), "CCACHE_RESHARE": "1"}
+
+
+def finish_share(exit_code: int) -> None:
+    """Most of its objects are empty, so the build may well fail once it has compiled them all."""
+    log.report(compile_error=outcome.has_compile_error(STATE))
+    if outcome.has_compile_error(STATE) or (exit_code and not outcome.has_done_its_jobs(STATE)):
+        sys.exit(exit_code or 1)
+
+
+def finish_component(*, has_batches: bool) -> None:
+    (WHEELS / ".gitignore").unlink(missing_ok=True)
+    if not list(WHEELS.glob("*.whl")):
+        log.fail("the build left no wheel in $WHEELS")
+    if has_batches and (misfit := outcome.misfit(STATE)):
+        log.report(misfit=misfit)
+        log.fail(f"error: {misfit}, so they cannot be batched. Correct `build.batches`, or set it to null.")
+    if has_batches:
+        (WHEELS.parent / "batches.json").write_text(json.dumps(outcome.batches(STATE), sort_keys=True))
+    log.report_files(WHEELS.parent)
 
 
 def main() -> None:
@@ -103,27 +135,31 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--memory-per-job", type=float, required=True)
     parser.add_argument("--archs", nargs="+", default=[])
-    parser.add_argument("--batches", help="as JSON")
+    parser.add_argument("--batches", type=json.loads)
+    parser.add_argument("--seconds", type=json.loads, default={})
+    parser.add_argument("--share", nargs=2, type=int, metavar=("NUMBER", "COUNT"))
     parser.add_argument("--script", action="store_true", required=True, help="read it from stdin")
     args = parser.parse_args()
+    batches = None if os.environ.get("IMGBUILD_NO_BATCHES") else args.batches
 
     count = jobs.count(args.memory_per_job)
     environment = {**os.environ, **ccache_environment(args.archs), "WHEELS": str(WHEELS)}
     environment |= {"MAX_JOBS": str(count), "CMAKE_BUILD_PARALLEL_LEVEL": str(count)}
-    environment |= batch_environment(args.batches) if args.batches else {}
+    if batches or args.seconds:
+        environment |= schedule_environment({"batches": batches, "seconds": args.seconds, "share": args.share})
+    if args.share or SHARES.is_dir():
+        environment |= share_environment()
 
     WHEELS.mkdir(parents=True)
     command = log.copying_output("bash", "-euo", "pipefail", "-c", sys.stdin.read())
     exit_code = subprocess.run(command, cwd=args.folder, env=environment, stdin=subprocess.DEVNULL).returncode
     log.report_ccache(environment)
-    (WHEELS / ".gitignore").unlink(missing_ok=True)
-    if not exit_code and not list(WHEELS.glob("*.whl")):
-        log.fail("the build left no wheel in $WHEELS")
-    if args.batches and not exit_code:
-        outcome = batch.outcome(Path(environment["IMGBUILD_BATCH_STATE"]))
-        (WHEELS.parent / "batches.json").write_text(json.dumps(outcome, sort_keys=True))
-        log.report(batches=outcome)
-    sys.exit(exit_code)
+    if args.share:
+        finish_share(exit_code)
+    elif exit_code:
+        sys.exit(exit_code)
+    else:
+        finish_component(has_batches=bool(batches))
 
 
 if __name__ == "__main__":

@@ -12,8 +12,11 @@ case " $* " in
     echo "error: this component compiles HIP code. Set its build.compiles to gpu, so that it is given the archs." >&2
     exit 1
   fi
-  if [ -n "$IMGBUILD_BATCHES" ]; then exec "$IMGBUILD_PYTHON" -BES "$IMGBUILD_STEPS/batch.py" "$@"; fi
   ;;
+esac
+
+case " $* " in
+*" -c "*) if [ -n "$IMGBUILD_SCHEDULE" ]; then exec "$IMGBUILD_PYTHON" -BES "$IMGBUILD_STEPS/dispatch.py" "$@"; fi ;;
 esac
 
 # An old ccache would drop these flags in silence, also from a file of arguments.

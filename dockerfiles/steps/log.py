@@ -29,6 +29,11 @@ def report(**facts: object) -> None:
         print(line, file=copy)
 
 
+def report_files(folder: Path) -> None:
+    """What the steps have recorded of a component for the manifest."""
+    report(**{file.stem: json.loads(file.read_text()) for file in folder.glob("*.json")})
+
+
 def report_ccache(environment: dict[str, str]) -> None:
     """The counts of this step alone, since ccache's own totals run on from build to build."""
     if not Path(environment["CCACHE_DIR"]).is_dir():

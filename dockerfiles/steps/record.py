@@ -24,6 +24,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename  # noqa: E40
 from packaging.version import Version  # noqa: E402
 
 OUT = Path("/out")
+FOUNDATION = Path("/foundation")  # the image without its components
 
 
 def wheel_problems(manifest: dict[str, Any], wheels: dict[str, list[Path]]) -> Iterator[str]:
@@ -70,7 +71,9 @@ def clashes(packages: Path, layers: list[Path]) -> dict[str, list[str]]:
                 shipped[Path(folder, name).relative_to(layer)].append(layer)
     found = {}
     for path, owners in shipped.items():
-        first, *others = [*([packages] if (packages / path).is_file() else []), *owners]
+        # What this stage has too is the toolchain's, which a component may replace.
+        is_in_a_package = (packages / path).is_file() and not is_same(packages / path, Path("/", path))
+        first, *others = [*([packages] if is_in_a_package else []), *owners]
         if not all(is_same(first / path, other / path) for other in others):
             found[f"/{path}"] = ["a Python package" if owner == packages else owner.name for owner in (first, *others)]
     return found
@@ -79,7 +82,7 @@ def clashes(packages: Path, layers: list[Path]) -> dict[str, list[str]]:
 def is_same(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
-    return filecmp.cmp(one, other, shallow=False)
+    return other.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
 def followed(pinned: str, packaged: str) -> str:
@@ -108,10 +111,11 @@ def main() -> None:
     if problems:
         log.fail("\n".join(f"error: {problem}" for problem in problems))
 
-    for outcome in Path("/artefacts").glob("*/batches.json"):
-        manifest["components"][outcome.parent.name]["batches"] = json.loads(outcome.read_text())
-    manifest["clashes"] = clashes(Path("/packages"), sorted(Path("/layers").glob("*")))
-    listing = output_of("dpkg-query", "--admindir=/dpkg", "--show", "--showformat=${Package} ${Version}\n")
+    for outcome in (*Path("/artefacts").glob("*/batches.json"), *Path("/artefacts").glob("*/kernels.json")):
+        manifest["components"][outcome.parent.name][outcome.stem] = json.loads(outcome.read_text())
+    manifest["clashes"] = clashes(FOUNDATION, sorted(Path("/layers").glob("*")))
+    database = FOUNDATION / "var/lib/dpkg"
+    listing = output_of("dpkg-query", f"--admindir={database}", "--show", "--showformat=${Package} ${Version}\n")
     manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())
     follow_apt(manifest, json.loads(Path("/record/follows-apt.json").read_text()))
     (OUT / "opt/imgbuild").mkdir(parents=True)

@@ -114,8 +114,26 @@ def test_a_real_error_still_fails_and_names_its_source(build):
     assert "fwd_b_2.hip:7:1: error: unknown type name 'no'" in run.log
 
 
-@pytest.mark.parametrize("change", [("$FLAGS", "-DOWN={}"), ("ls *.hip", "ls *_2.hip")], ids=["flags", "left out"])
-def test_a_build_that_treats_siblings_differently_is_refused(build, project, change):
+@pytest.mark.parametrize(
+    ("change", "cause", "compiled"),
+    [
+        (("$FLAGS", "-DOWN={}"), "with the same flags", NAMES[:2]),
+        (("ls *.hip", "ls *_1.hip"), "fwd_a_2, though", ["a_1"]),
+    ],
+    ids=["flags", "left out"],
+)
+def test_a_build_that_treats_siblings_differently_is_repeated_without_batches(build, project, change, cause, compiled):
     project.components["kernels"]["build"]["script"] = SCRIPT.replace(*change)
-    run = build(family("fwd", NAMES[:2]), expect=1)
-    assert "does not compile every source of fwd with the same flags" in run.log
+    run = build(family("fwd", NAMES[:2]))
+    assert re.search(f"warning: kernels: the build does not compile .*{cause}.*again without batches", run.stderr)
+    require_whole(run, family("fwd", compiled))
+
+
+def test_shares_leave_the_batches_as_they_are_and_the_last_build_checks_them(build):
+    sources = family("fwd") | family("code", NAMES[:2], body=f"*out = 1000 + {ALONE};")
+    run = build(sources, "--only=kernels", "--shares=3")
+    require_whole(run, sources)
+    misses = [one["ccache"]["misses"] for one in run.json["artefacts"] if one["name"].startswith("kernels")]
+    assert (sum(misses[:3]), misses[3]) == (3 + 2, 1)  # the last build compiles the other source of `code` alone
+    assert "compiled 4 sources in 2 batches" in run.stderr
+    assert "sources of code were compiled one by one" in run.stderr

@@ -49,16 +49,12 @@ def test_another_engine_pulls_what_one_built_and_hits_its_objects(project, web, 
 
 
 def test_components_are_spread_over_builders_the_heaviest_first(project, store, old_engine):
-    context = f"imgbuild-test-{uuid.uuid4().hex[:8]}"
     project.add("light", build=compiling(weight=1))
     project.add("heavy", build=compiling("sleep 3", weight=9))
-    docker("context", "create", context, "--docker", f"host={old_engine.env['DOCKER_HOST']}")
-    try:
+    with services.context_of(old_engine) as context:
         builders = ["--builder", context, "--builder", docker("context", "show")]
         assert "work through the store" in project("build", *builders, expect=2).stderr
         results = project("build", *builders, "--store", store, "--only=light", "--only=heavy").named("artefacts")
-    finally:
-        docker("context", "rm", context)
     assert results["heavy"]["builder"] == context != results["light"]["builder"]
     assert actions(project("plan"))["heavy"] == "reuse"
 

@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 
 from imgbuild.engine.buildx import Builder
+from imgbuild.errors import FailedError
 from imgbuild.network.site import Site
 from imgbuild.pipeline.decisions import Decisions
 from imgbuild.pipeline.execution import Builders, Execution
@@ -16,7 +17,7 @@ REMOTE = Builder("remote", ())
 _PATIENCE_SECONDS = 20
 
 
-def artefacts_of(needs=None, **weights):
+def artefacts_of(needs=None, shares=0, packages=False, **weights):
     """A toolchain, its tools, these components and their image. A component of weight None compiles nothing."""
 
     def artefact(name, kind, *needed, **more):
@@ -24,9 +25,13 @@ def artefacts_of(needs=None, **weights):
 
     parts = [artefact("toolchain", "toolchain"), artefact("build-tools", "tools", "toolchain")]
     for name, weight in weights.items():
-        build = {"fetch_target": "fetch", "compiles": weight is not None, "weight": weight or 0}
-        parts.append(artefact(name, "component", "build-tools", *(needs or {}).get(name, ()), **build))
-    parts.append(artefact("image", "image", *(part.name for part in parts), fetch_target="fetch"))
+        below = ("build-tools", *(needs or {}).get(name, ()))
+        build = {"compiles": weight is not None, "weight": weight or 0}
+        own = [f"{name}.{number + 1}" for number in range(shares if build["compiles"] else 0)]
+        parts += [artefact(share, "share", *below, **build) for share in own]
+        parts.append(artefact(name, "component", *below, *own, fetch_target="fetch", **build))
+    parts += [artefact("packages", "foundation", "toolchain", "build-tools")] if packages else []
+    parts.append(artefact("image", "image", *(part.name for part in parts if part.kind != "share")))
     return {part.name: part for part in parts}
 
 
@@ -38,6 +43,8 @@ class FakeBuild:
         self.faults = {}  # an event -> the error that it ends in
         self.holds = {}  # an event -> another, which must have begun before it can end
         self.tested = []  # the components that each early test was given
+        self.lost = set()  # builders that fail whatever they are given
+        self.without = {}  # the shares that each build had to do without
         self._begun, self._changed = set(), threading.Condition()
         actions = dict.fromkeys(artefacts, "build") | {name.replace("_", "-"): one for name, one in actions.items()}
         self.results = {name: ArtefactResult(name, "key", actions[name], "") for name in artefacts}
@@ -89,7 +96,13 @@ class FakeBuild:
     def fetch(self, artefact, _builder):
         self._happen(f"fetch {artefact.name}")
 
-    def build(self, artefact, _builder):
+    def answers(self, builder):
+        return builder not in self.lost
+
+    def build(self, artefact, builder, *, without):
+        if builder in self.lost:
+            raise FailedError("the connection broke")
+        self.without[artefact.name] = without
         self._happen(f"{'compile' if artefact.compiles else 'build'} {artefact.name}")
 
     # As the engine's way to the store.

@@ -9,6 +9,7 @@ import socketserver
 import subprocess
 import threading
 import time
+import uuid
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -140,6 +141,17 @@ def second_engine(release="forky", store="classic", disk=None):
         if engine.data.is_mount():
             subprocess.run(["umount", "--lazy", engine.data], check=True)
         shutil.rmtree(engine.data, ignore_errors=True)
+
+
+@contextmanager
+def context_of(engine, known_to=None):
+    """Yields the name of a Docker context, which serves as a builder. By default the main engine's client knows it."""
+    name, env = f"imgbuild-test-{uuid.uuid4().hex[:8]}", known_to and known_to.env
+    docker("context", "create", name, "--docker", f"host={engine.env['DOCKER_HOST']}", env=env)
+    try:
+        yield name
+    finally:
+        docker("context", "rm", name, env=env)
 
 
 @contextmanager

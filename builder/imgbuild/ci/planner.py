@@ -12,13 +12,14 @@ from imgbuild.lock.format import read_lock, section_as_json, write_lock
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.selection import Choice, every_choice
 from imgbuild.pipeline.decisions import decide
-from imgbuild.pipeline.tasks import build_levels
+from imgbuild.pipeline.tasks import build_levels, needed_for
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan
 from imgbuild.release.changes import changes_between
 from imgbuild.release.evidence import find_published
 from imgbuild.release.snapshots import of_contents, of_section
 from imgbuild.reports.ci import ArtefactJob, CellJob, InCell, RunPlan
+from imgbuild.reports.matrix import Action
 from imgbuild.reports.releases import Contents
 from imgbuild.sources.base import Access
 from imgbuild.sources.git import GitSource
@@ -70,7 +71,8 @@ class Planner:
             self._followed.add(cell.label)
 
     def _fill(self, choice: Choice, job: CellJob) -> None:
-        plan = self.workspace.plan(self.workspace.cell(choice, as_locked=True))  # the jobs build with --locked
+        cell = self.workspace.cell(choice, as_locked=True)  # the jobs build with --locked
+        plan = self.workspace.plan(cell, shares=self.workspace.site.shares)
         if missing := plan.resolution.missing:
             remedy = "Run `imgbuild lock --all`, and commit the lock."
             raise FailedError(f"not locked: {', '.join(map(str, missing))}", remedy=remedy)
@@ -80,9 +82,11 @@ class Planner:
         decisions = decide(plan, self.workspace)
         if decisions.trouble:
             raise decisions.trouble
-        needed = artefact_jobs(plan.parts, decisions.in_store, job)
+        needed = artefact_jobs(plan.stored, decisions.in_store, job)
         self._artefacts |= {one.id: one for one in needed if one.id not in self._artefacts}
-        job.needs, job.artefacts = [one.id for one in needed], len(plan.parts)
+        job.needs = [one.id for one in needed if one.stage != "shares"]
+        job.share_jobs = [one.id for one in needed if one.stage == "shares"]
+        job.artefacts = len(plan.parts)
 
     def _compare_with_last_good(self, plan: Plan, job: CellJob) -> None:
         published = find_published(f"{self.images}:{self.channel}-{job.id}", self.workspace.site)
@@ -96,22 +100,37 @@ class Planner:
 
 
 def artefact_jobs(artefacts: Mapping[str, Artefact], in_store: Collection[str], cell: InCell) -> list[ArtefactJob]:
-    """A job for each artefact that the store lacks, in the stage that its level in the task graph gives it.
+    """A job for each artefact that the store lacks, and for the shares of such a component.
 
-    The last stage takes all deeper levels too. Its jobs run side by side, so one that needs another builds that itself.
+    A job builds for itself what no earlier stage has brought. So a share may fail without stopping its component.
     """
-    stages = {name: min(level, len(ARTEFACT_STAGES) - 1) for name, level in build_levels(artefacts).items()}
-    ids = {name: f"{name}-{artefact.key[:12]}" for name, artefact in artefacts.items() if name not in in_store}
+    stages = _stages(artefacts)
+    shares = {name for name, artefact in artefacts.items() if artefact.kind == "share"}
+    actions: dict[str, Action] = {name: "pull" if name in in_store else "build" for name in artefacts}
+    lacking = [name for name in needed_for(artefacts.keys() - shares, artefacts, actions) if name not in in_store]
+    ids = {name: f"{name}-{artefacts[name].key[:12]}" for name in lacking}
+    counts = {one: len(own) for name in lacking if (own := shares & {*artefacts[name].needs}) for one in (name, *own)}
+    awaited = ids.keys() - shares
     return [
         ArtefactJob(
             **cell.model_dump(include={"stack", "toolchain", "arch"}),
             id=job_id,
             artefact=name,
             stage=ARTEFACT_STAGES[stages[name]],
-            needs=[ids[need] for need in artefacts[name].needs if need in ids and stages[need] < stages[name]],
+            shares=counts.get(name),
+            needs=[ids[need] for need in artefacts[name].needs if need in awaited and stages[need] < stages[name]],
         )
         for name, job_id in ids.items()
     ]
+
+
+def _stages(artefacts: Mapping[str, Artefact]) -> dict[str, int]:
+    """By its level in the task graph. The last stage takes all deeper levels too, and shares have their own."""
+    of_shares, last = ARTEFACT_STAGES.index("shares"), len(ARTEFACT_STAGES) - 1
+    return {
+        name: of_shares if artefacts[name].kind == "share" else level if level < of_shares else last
+        for name, level in build_levels(artefacts).items()
+    }
 
 
 def branch_pins(cell: Cell, access: Access) -> list[str]:

@@ -18,7 +18,7 @@ PLAN_FILE = "plan.json"
 LOCK_FILE = "imgbuild.lock"
 
 # Each artefact needs only those of earlier stages.
-ARTEFACT_STAGES = ("toolchains", "tools", "components")
+ARTEFACT_STAGES = ("toolchains", "tools", "shares", "components")
 # The steps of a cell's job in each later stage. A step keeps its --json output as ID.STEP.json.
 CELL_STAGES = {"images": ("build", "push"), "smoke": ("pull", "smoke", "record"), "promote": ("promote",)}
 

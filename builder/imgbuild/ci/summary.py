@@ -20,7 +20,8 @@ def summarise(run: Run) -> SummaryReport:
 
 
 def _result(run: Run, cell: CellJob) -> CellResult:
-    builds = {job: build for job in (*cell.needs, cell.id) if (build := run.report(job, "build", BuildReport))}
+    jobs = (*cell.share_jobs, *cell.needs, cell.id)
+    builds = {job: build for job in jobs if (build := run.report(job, "build", BuildReport))}
     counts = [artefact.ccache for build in builds.values() for artefact in build.artefacts if artefact.ccache]
     pushed, smoke = run.report(cell.id, "push", PushReport), run.report(cell.id, "smoke", SmokeReport)
     checks = [check for report in (pushed or builds.get(cell.id), smoke) if report for check in report.checks]

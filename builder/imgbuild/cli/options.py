@@ -88,6 +88,12 @@ source_options = together(
     click.option("--netrc", metavar="FILE", help="Credentials for private sources."),
 )
 store_option = click.option("--store", metavar="REGISTRY/REPO", help="Share artefacts through this repository.")
+shares_option = click.option(
+    "--shares",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Split a long compile in N, for several machines.",
+)
 rebuild_option = click.option("--rebuild", multiple=True, metavar="NAME", help="Build this artefact even if stored.")
 smoke_options = together(
     click.option("--require-gpu", is_flag=True, help="Fail if no GPU of the image's archs is here."),

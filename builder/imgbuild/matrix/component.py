@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from imgbuild.documents.models import Model
 from imgbuild.matrix import values as v
+from imgbuild.matrix.kernels import Batches, Generator, KernelChoice, Kernels, NamedOrOwnChoice
 
 SOURCE_KEYS = ("git", "sdist", "wheel", "path", "toolchain_path")
 
@@ -71,17 +72,6 @@ class Patch(Model):
         return self
 
 
-class Batches(Model):
-    """Generated HIP sources that may be compiled together. They must share a folder, their flags and their library."""
-
-    family: v.Expression
-    """Matches the start of a source's name. Sources for which it matches the same text are one family."""
-    size: PositiveInt = 16
-    """The most sources in one batch."""
-    private: tuple[v.Variable, ...] = ()
-    """Names that each source defines for itself alone, besides its type aliases."""
-
-
 class Build(Model):
     compiles: Literal["gpu", "host", "nothing"] = "nothing"
     """`gpu` builds once for each list of archs. `gpu` and `host` get ccache and the job budget."""
@@ -98,7 +88,10 @@ class Build(Model):
 
     For a `tree` it builds in place, and an .egg-info that it leaves gives the version.
     """
+    generator: Generator | None = None
     batches: Batches | None = None
+    compile_seconds: dict[v.NamePattern, PositiveFloat] = {}
+    """The sources that shares may divide, by their names without folder and suffix, with about how long each takes."""
     memory_per_job: PositiveFloat = 2
     """In GiB."""
     weight: NonNegativeInt = 1
@@ -159,6 +152,8 @@ class Component(Model):
     inputs: dict[v.Name, Input] = {}
     patches: tuple[Patch, ...] = ()
     build: Build = Field(default_factory=Build)
+    kernels: NamedOrOwnChoice | None = None
+    """Which of its generated kernels to build: the name of a choice, or one of your own. By default, all."""
     tree: v.ImagePath | None = None
     """Keeps the source here instead of making a wheel of it, with `build.folder` on the Python path."""
     keep: dict[v.SourcePath, v.OwnImagePath] = {}
@@ -196,9 +191,16 @@ class Component(Model):
     def has_source_files(self) -> bool:
         return self.is_built and not self.wheel
 
+    @property
+    def chosen_kernels(self) -> Kernels | None:
+        generator = self.build.generator if self.has_source_files else None
+        return generator.resolve(self.kernels or KernelChoice()) if generator else None
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         _at_most_one(self, *SOURCE_KEYS)
+        if self.kernels and not self.chosen_kernels:
+            raise ValueError("`kernels` needs a source to build, and a `build.generator`")
         if self.path and not self.path.is_dir():
             raise ValueError(f"there is no folder {self.path}")
         if not self.has_source_files and not all(patch.optional for patch in self.patches):

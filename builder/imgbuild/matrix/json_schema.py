@@ -42,6 +42,8 @@ class _AsWritten(GenerateJsonSchema):
             if name == "archs":  # also one text, such as gfx942;gfx950
                 field["type"] = ["array", "string"]
             default = field.pop("default", None)
+            if name == "kernels":  # also the name of a choice
+                field = {"anyOf": [field, {"type": "string"}]}
             found["properties"][name] = (
                 _or_null(field)
                 | ({"default": default} if default else {})

@@ -7,10 +7,11 @@ from typing import Any
 from imgbuild.documents.yaml_tree import Text, place_of
 from imgbuild.errors import UsageError
 from imgbuild.matrix.component import SOURCE_KEYS
+from imgbuild.matrix.kernels import name_as_choice
 from imgbuild.matrix.schema import Layer
 from imgbuild.matrix.values import COMMIT, normal_name
 
-_REPLACED_LISTS = {"archs", "toolchains", "submodules", "args"}
+_REPLACED_LISTS = {"archs", "toolchains", "submodules", "args", "types", "head_sizes", "features"}
 _NAMED_ENTRIES = {"stacks", "toolchains", "components", "pins", "probes", "overrides", "indexes"}
 _REFERENCES = {"extends", "toolchains", "component", "required_checks", "only_with"}
 _PLACEHOLDER = re.compile(r"\$\{([a-z0-9_-]+)\}")
@@ -22,6 +23,7 @@ def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
     for key, value in above.items():
         inherited = merged.pop(key, None)  # the key of the upper layer carries the place to report
         if isinstance(value, dict):
+            inherited = name_as_choice(inherited) if key == "kernels" else inherited
             inherited = inherited if isinstance(inherited, dict) else {}
             if key == "components":
                 inherited = {

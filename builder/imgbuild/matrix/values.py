@@ -159,6 +159,7 @@ Distribution = Annotated[
 RequirementText = Annotated[Line, AfterValidator(normal_requirement)]
 SourcePath = Annotated[Line, AfterValidator(_inside)]
 Expression = Annotated[Line, AfterValidator(_expression)]
+NamePattern = Annotated[str, _matching(r"[\w.*?\[\]!+-]+", "a pattern for a name without its folder, such as 'fmha_*'")]
 IgnorePattern = Annotated[Line, AfterValidator(_ignore_pattern)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
 OwnImagePath = Annotated[str, _matching(r"(/\w[\w.+-]*){2,}", "an absolute path below a top folder, such as /opt/NAME")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from imgbuild.credentials import without_credentials
 from imgbuild.documents.models import Model, validate
@@ -18,6 +18,7 @@ from imgbuild.errors import UsageError
 from imgbuild.files import home
 
 CA_VARIABLES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE")
+MOST_SHARES = 256  # GitHub runs no more jobs from one matrix
 
 _MAX_SECRET_BYTES = 500 * 1024  # BuildKit's limit
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
@@ -92,6 +93,7 @@ class Site(Model):
     store_read_only: bool = False
     remote_ccache: Annotated[_Word, AfterValidator(_ccache_url)] | None = None
     builders: Annotated[tuple[_Word, ...], BeforeValidator(_words)] = ()
+    shares: Annotated[int, Field(ge=1, le=MOST_SHARES)] = 1
     max_jobs: PositiveInt | None = None
 
     def mirrored(self, address: str) -> str:

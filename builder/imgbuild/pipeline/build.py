@@ -73,12 +73,15 @@ class Build:
         return folder
 
     def _locked_plan(self) -> Plan:
-        plan = self._workspace.plan(self._cell)
+        shares = self._workspace.site.shares
+        plan = self._workspace.plan(self._cell, shares=shares)
         base, missing = plan.resolution.base, plan.resolution.missing
         self._check_rules(plan)
-        require_known("artefact", self._options.only, plan.parts, place="--only")
+        require_known("artefact", self._options.only, plan.stored, place="--only")
         if self._options.locked and missing:
             raise self._not_locked(missing)
+        if shares > 1 and plan.stored.keys() == plan.parts.keys():
+            self._watcher.note("no component says which of its sources shares may divide, so each is compiled whole")
         if self._cell.set_pins and not (self._options.tags or self._options.only):
             self._watcher.warn(
                 f"this trial replaces the stack's image {self._cell.default_tag}. To keep that, pass --tag."
@@ -96,7 +99,7 @@ class Build:
         if not self._options.locked:
             resolution = self._workspace.lock(self._cell, ["base"] if base_is_stale else [])
             if resolution.entries != plan.resolution.entries:
-                plan = self._workspace.plan_of(resolution)
+                plan = self._workspace.plan_of(resolution, shares=shares)
                 self._workspace.warn_once(plan.warnings)
             self._check_rules(plan)  # only now are the versions of the pinned commits known
         return plan
@@ -173,7 +176,7 @@ class Build:
             return results
         for name in results.keys() - needed:
             results[name] = ArtefactResult(name, results[name].key, "reuse", "the image holds it", status="done")
-        self._report.artefacts = [results[name] for name in plan.parts]
+        self._report.artefacts = [results[name] for name in plan.stored if name in needed or name in plan.parts]
         self._report.assembly = results[plan.image.name]
         return results
 

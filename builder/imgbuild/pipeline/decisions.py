@@ -9,6 +9,7 @@ from imgbuild.matrix.cell import Cell
 from imgbuild.network.site import Site
 from imgbuild.pipeline.rebuilds import build_arguments, lacking, latest, new_rebuild, rebuilds_in_store, remembered
 from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.kernels import kernel_counts
 from imgbuild.plan.plan import Plan
 from imgbuild.reports.matrix import Action, Decision, PlanReport
 from imgbuild.workspace import Workspace
@@ -52,11 +53,14 @@ def plan_report(workspace: Workspace, cell: Cell, *, rebuild: Collection[str]) -
         locked=plan.locked,
         artefacts=[decisions.by_name[name] for name in plan.parts],
         assembly=decisions.by_name[plan.image.name],
+        kernels=kernel_counts(cell),
     )
 
 
 def decide(plan: Plan, workspace: Workspace, *, rebuild: Collection[str] = ()) -> Decisions:
     require_known("artefact", rebuild, plan.artefacts, place="--rebuild")
+    if plan.image.name in rebuild:  # that is how an image takes in the updates of its apt packages
+        rebuild = [*rebuild, plan.foundation.name]
     decisions, copies, site = Decisions(), _Copies(), workspace.site
     if plan.toolchain.locked:  # otherwise no key is final, and there is nothing to look for
         try:
@@ -109,7 +113,7 @@ def _look_for_copies(plan: Plan, artefacts: Artefacts, site: Site, copies: _Copi
             found = artefacts.digest_in_store(store, name, plan.artefacts[name].key)
             return rebuilds_in_store(site, found) if found else None
 
-        locked = [name for name, artefact in plan.parts.items() if artefact.locked]
+        locked = [name for name, artefact in plan.stored.items() if artefact.locked]
         with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
             answers = zip(locked, pool.map(in_store, locked), strict=True)
             copies.in_store = {name: rebuilds for name, rebuilds in answers if rebuilds is not None}

@@ -21,7 +21,7 @@ from imgbuild.pipeline.execution import Builders
 from imgbuild.pipeline.imports import ImportFailure, importing_in, try_import
 from imgbuild.pipeline.runner import BuildRunner
 from imgbuild.plan.artefact import Artefact
-from imgbuild.plan.preview import foundation_key, planned_manifest, preview, search
+from imgbuild.plan.preview import planned_manifest, preview, preview_key, search
 from imgbuild.smoke.session import usable_gpus
 
 
@@ -40,13 +40,13 @@ class EarlyTests:
         self._plan = runner.plan
         self._cell = runner.plan.resolution.cell
         self._builders = builders
-        self._foundation = digest([foundation_key(runner.plan), runner.decisions.rebuilds[runner.plan.image.name]])
+        self._key = digest([preview_key(runner.plan), runner.decisions.rebuilds[runner.plan.image.name]])
         self._previews: list[str] = []
 
     def audit(self, waive: Collection[str]) -> None:
         """Audits the toolchain with the stack's packages and variables."""
         manifest = without_builds(planned_manifest(self._plan))
-        passed = _marker(audit_key(self._foundation, manifest.model_dump_json(), sorted(waive)))
+        passed = _marker(audit_key(self._key, manifest.model_dump_json(), sorted(waive)))
         if passed.exists():
             return
         self._say("auditing all but its components")
@@ -112,7 +112,7 @@ class EarlyTests:
 
     def _imports_marker(self, name: str) -> Path:
         keys = sorted(self._plan.artefacts[need].key for need in self._plan.resolution.needs.to_run(name))
-        return _marker(digest([self._foundation, keys, self._cell.everything[name].imports]))
+        return _marker(digest([self._key, keys, self._cell.everything[name].imports]))
 
     def _make(self, stages: Artefact) -> str:
         self._previews.append(tag := new_preview_reference())

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from imgbuild.engine.buildx import Builder
-from imgbuild.errors import ImgbuildError
-from imgbuild.pipeline.runner import BuildRunner
-from imgbuild.pipeline.scheduler import Scheduler
+from imgbuild.errors import HostError, ImgbuildError
+from imgbuild.pipeline.runner import BuildRunner, UnfinishedShareError
+from imgbuild.pipeline.scheduler import BuilderLostError, Scheduler
 from imgbuild.pipeline.store import TeamStore, UnusableCopyError
 from imgbuild.pipeline.tasks import Graph, Task, needed_for, task_graph
 from imgbuild.pipeline.watcher import Watcher
@@ -41,8 +41,10 @@ class Execution:
     watcher: Watcher
     test: Callable[[Set[str]], None]  # is given the components that are there; its error stops the compiles
     before_building_instead: Callable[[Artefact], None]  # of pulling it; its error stops the build
+    _goals: set[str] = field(default_factory=set)
 
     def run(self, goals: Collection[str]) -> None:
+        self._goals = set(goals)
         scheduler = Scheduler(self, self.builders.compilers)
         while True:
             scheduler.run(graph := self._graph(goals))
@@ -62,16 +64,23 @@ class Execution:
             done = (name for name, result in self.results.items() if result.status == "done")
             self.test({name for name in done if self.artefacts[name].kind == "component"})
         elif task.verb == "push":
-            self.store.push(self.artefacts[task.artefact])
+            if self.results[task.artefact].status == "done":  # a lost share is not
+                self.store.push(self.artefacts[task.artefact])
         elif task.verb == "pull":
             self._pull(self.artefacts[task.artefact])
         elif task.verb == "fetch":
             self._fetch(self.artefacts[task.artefact])
+        elif builder:
+            self._compile(self.artefacts[task.artefact], builder)
         else:
-            self._build(self.artefacts[task.artefact], builder or self.builders.local)
+            self._build(self.artefacts[task.artefact], self.builders.local)
 
     def lacks_a_builder(self, task: Task) -> None:
         self.watcher.state(task.artefact, "waiting for a builder")
+
+    def moves_to_another_builder(self, task: Task, error: BuilderLostError) -> None:
+        self.results[task.artefact].status = "not-run"
+        self.watcher.warn(f"{error.cause}, so {task.artefact} goes to another")
 
     def refused_while_compiling(self, error: BaseException) -> None:
         self.watcher.warn(f"{error}\nThe compiles that have begun go on, and are kept.")
@@ -107,11 +116,30 @@ class Execution:
             self.runner.fetch(artefact, self.builders.fetcher if artefact.compiles else self.builders.local)
         self.watcher.state(artefact.name, "waiting")
 
+    def _compile(self, artefact: Artefact, builder: Builder) -> None:
+        try:
+            self._build(artefact, builder)
+        except ImgbuildError as error:
+            if not self.runner.answers(builder):
+                raise BuilderLostError(f"the builder '{builder.name}' no longer answers", remedy=str(error)) from error
+            is_dispensable = artefact.kind == "share" and artefact.name not in self._goals
+            if not (is_dispensable and isinstance(error, HostError | UnfinishedShareError)):
+                raise
+            self.watcher.warn(f"{error}\nThis share is lost, so the last build compiles its sources.")
+
+    def _missing_shares(self, artefact: Artefact, builder: Builder) -> list[str]:
+        return [
+            name
+            for name in artefact.needs
+            if self.artefacts[name].kind == "share"
+            and not (self.results[name].status == "done" and (builder.is_local or self.store.has(name)))
+        ]
+
     def _build(self, artefact: Artefact, builder: Builder) -> None:
         with self._working_on(artefact.name, "compiling" if artefact.compiles else "building") as result:
             result.log = str(self.runner.log_path(artefact))
             result.builder = builder.name if artefact.compiles else None
-            result.ccache = self.runner.build(artefact, builder)
+            result.ccache = self.runner.build(artefact, builder, without=self._missing_shares(artefact, builder))
         if not builder.is_local:
             with self._working_on(artefact.name, "pulling"):
                 self.store.pull(artefact)

@@ -50,7 +50,7 @@ def build_arguments(artefacts: Mapping[str, Artefact], known: Rebuilds) -> dict[
     """
     values: dict[str, str] = {}
     for name, artefact in artefacts.items():
-        below = [values[need] for need in artefact.needs if artefacts[need].kind != "component"]
+        below = [values[need] for need in artefact.needs if artefacts[need].kind not in ("component", "share")]
         values[name] = digest([known.get(name), below]) if name in known or any(below) else ""
     return {argument_for(name, "REBUILT"): value for name, value in values.items() if value}
 

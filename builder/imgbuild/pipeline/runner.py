@@ -2,6 +2,7 @@
 
 import tempfile
 import uuid
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,12 +15,12 @@ from imgbuild.engine.engine import Engine
 from imgbuild.errors import FailedError, HostError, ImgbuildError
 from imgbuild.explain.logs import explain_file
 from imgbuild.files import DOCKERFILES
-from imgbuild.manifest import ManifestBatches
+from imgbuild.manifest import ManifestBatches, ManifestKernels
 from imgbuild.network.site import Site
 from imgbuild.pipeline.decisions import Decisions
 from imgbuild.pipeline.log import BuildLog
 from imgbuild.pipeline.watcher import Watcher
-from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.artefact import Artefact, argument_for
 from imgbuild.plan.plan import Plan
 from imgbuild.references import mirrored_reference
 from imgbuild.reports.build import CcacheCounts
@@ -28,6 +29,10 @@ from imgbuild.sources.secrets import as_exports, site_secrets
 
 _NETWORK_ATTEMPTS = 2  # each step retries its own downloads too
 _HOST_FAULTS = ("disk", "network")
+
+
+class UnfinishedShareError(FailedError):
+    """A share has failed, though none of its own sources has. The last build will meet the cause, if it is real."""
 
 
 @dataclass
@@ -48,10 +53,11 @@ class BuildRunner:
         assert artefact.fetch_target
         self._run(artefact, builder, replace(self._request(artefact, builder), target=artefact.fetch_target, tag=None))
 
-    def build(self, artefact: Artefact, builder: Builder) -> CcacheCounts | None:
-        log = self._run(artefact, builder, self._request(artefact, builder))
-        if "batches" in log.reported:
-            self._tell_of_batches(artefact, ManifestBatches(**log.reported["batches"]))
+    def build(self, artefact: Artefact, builder: Builder, *, without: Collection[str] = ()) -> CcacheCounts | None:
+        """`without` names shares that the builder cannot have."""
+        request, empty = self._request(artefact, builder), {argument_for(share): "scratch" for share in without}
+        log = self._run(artefact, builder, replace(request, args={**request.args, **empty}))
+        self._tell_of_kernels(artefact, log)
         if "ccache" not in log.reported:
             return None
         counts = CcacheCounts(**log.reported["ccache"])
@@ -66,6 +72,13 @@ class BuildRunner:
             self.watcher.warn(f"{artefact.name}: {counts.remote_errors} requests to the remote ccache failed")
         return counts
 
+    def answers(self, builder: Builder) -> bool:
+        """After a failed build, which has asked the local engine already."""
+        try:
+            return builder.is_local or self.engine.buildx.stopped or bool(self.engine.buildx.find_builder(builder.name))
+        except HostError:
+            return False
+
     def build_preview(self, stages: Artefact, builder: Builder, tag: str) -> None:
         self._run(stages, builder, replace(self._request_for_extra_stages(stages, builder), tag=tag))
 
@@ -73,13 +86,18 @@ class BuildRunner:
         """For a stage whose success or failure is itself the answer. It leaves no image and no log."""
         return self.engine.buildx.build(builder, self._request_for_extra_stages(stages, builder), lambda _: None)
 
-    def _tell_of_batches(self, artefact: Artefact, outcome: ManifestBatches) -> None:
-        if outcome.batches:
-            self.watcher.note(f"{artefact.name}: compiled {outcome.sources} sources in {outcome.batches} batches")
-        for family, reason in outcome.one_by_one.items():
-            self.watcher.warn(
-                f"{artefact.name}: sources of {family} were compiled one by one, which is slower: {reason}"
-            )
+    def _tell_of_kernels(self, artefact: Artefact, log: BuildLog) -> None:
+        if "kernels" in log.reported:
+            for names, doubt in ManifestKernels(**log.reported["kernels"]).kept.items():
+                self.watcher.warn(f"{artefact.name}: {names} may be called after all, and were compiled: {doubt}")
+        if "batches" in log.reported:
+            outcome = ManifestBatches(**log.reported["batches"])
+            if outcome.batches:
+                self.watcher.note(f"{artefact.name}: compiled {outcome.sources} sources in {outcome.batches} batches")
+            for family, reason in outcome.one_by_one.items():
+                self.watcher.warn(
+                    f"{artefact.name}: sources of {family} were compiled one by one, which is slower: {reason}"
+                )
 
     def _request_for_extra_stages(self, stages: Artefact, builder: Builder) -> BuildRequest:
         dockerfile = self.logs / f"Dockerfile.{stages.target}"
@@ -112,10 +130,11 @@ class BuildRunner:
         )
 
     def _run(self, artefact: Artefact, builder: Builder, request: BuildRequest) -> BuildLog:
-        jobs = self.site.max_jobs
+        jobs, may_batch = self.site.max_jobs, True
         for attempt in count(1):
             log_name = uuid.uuid4().hex
-            secrets = {**request.secrets, "compile": _compile_secret(self.site, builder, jobs=jobs, log=log_name)}
+            settings = _compile_secret(self.site, builder, jobs=jobs, log=log_name, may_batch=may_batch)
+            secrets = {**request.secrets, "compile": settings}
             on_line = partial(self.watcher.activity, artefact.name)
             with closing(BuildLog(self.log_path(artefact), self.site, on_line)) as log:
                 succeeded = self.engine.buildx.build(builder, replace(request, secrets=secrets), log.take)
@@ -129,7 +148,10 @@ class BuildRunner:
                 self.engine.require_version()  # a lost engine is the cause to report
             findings = explain_file(log.path)
             kind = findings[0].kind if findings else None
-            if kind == "memory" and log.reported.get("jobs", 1) > 1:
+            if "misfit" in log.reported and may_batch:
+                may_batch = False
+                self.watcher.warn(f"{artefact.name}: {log.reported['misfit']}; building it again without batches")
+            elif kind == "memory" and log.reported.get("jobs", 1) > 1:
                 jobs = log.reported["jobs"] // 2
                 self.watcher.warn(f"{artefact.name}: a compiler was killed for memory; going on with {jobs} jobs")
             elif kind == "network" and attempt < _NETWORK_ATTEMPTS:
@@ -151,11 +173,15 @@ class BuildRunner:
 def _failure(artefact: Artefact, log: BuildLog, findings: list[LogFinding]) -> ImgbuildError:
     tail = "\n".join(f"  | {line}" for line in log.tail().splitlines())
     advice = [f"Cause (line {finding.line}): {finding.cause} {finding.fix}" for finding in findings[:1]]
-    kind = HostError if findings and findings[0].kind in _HOST_FAULTS else FailedError
+    kind: type[ImgbuildError] = FailedError
+    if findings and findings[0].kind in _HOST_FAULTS:
+        kind = HostError
+    elif artefact.kind == "share" and not log.reported.get("compile_error"):
+        kind = UnfinishedShareError
     return kind(f"its build failed\n{tail}", place=artefact.name, remedy="\n".join([*advice, f"Full log: {log.path}"]))
 
 
-def _compile_secret(site: Site, builder: Builder, *, jobs: int | None, log: str) -> str:
+def _compile_secret(site: Site, builder: Builder, *, jobs: int | None, log: str, may_batch: bool) -> str:
     """For the step that runs a component's own code, which gets no credentials but the remote ccache's."""
     return as_exports(
         {
@@ -163,6 +189,7 @@ def _compile_secret(site: Site, builder: Builder, *, jobs: int | None, log: str)
             "IMGBUILD_CORES": builder.cores,
             "IMGBUILD_MEMORY": builder.memory,
             "IMGBUILD_LOG": log,
+            "IMGBUILD_NO_BATCHES": None if may_batch else "1",
             "CCACHE_REMOTE_STORAGE": site.remote_ccache,
             # Otherwise what this builder compiled earlier would never reach the remote.
             "CCACHE_RESHARE": "1" if site.remote_ccache else None,

@@ -6,9 +6,14 @@ from graphlib import TopologicalSorter
 from typing import Protocol
 
 from imgbuild.engine.buildx import Builder
+from imgbuild.errors import HostError
 from imgbuild.pipeline.tasks import Graph, Task, Verb
 
 MOST_LIGHT_TASKS = 6  # at once, besides the compiles. Each may run a docker and a buildx process
+
+
+class BuilderLostError(HostError):
+    """A compile has failed because its builder no longer answers."""
 
 
 class Worker(Protocol):
@@ -16,6 +21,8 @@ class Worker(Protocol):
         """Called in a thread of its own. Only a compile is given a builder."""
 
     def lacks_a_builder(self, task: Task) -> None: ...
+
+    def moves_to_another_builder(self, task: Task, error: BuilderLostError) -> None: ...
 
     def refused_while_compiling(self, error: BaseException) -> None:
         """A test has failed, and the compiles that have begun go on."""
@@ -49,7 +56,9 @@ class Scheduler:
                         ready.remove(task)
                         builder = self._idle.pop(0) if task.verb == "compile" else None
                         self._running[pool.submit(self._worker.perform, task, builder)] = task, builder
-                    ended = [self._record(done) for done in wait(self._running, return_when=FIRST_COMPLETED).done]
+                    for done in wait(self._running, return_when=FIRST_COMPLETED).done:
+                        task, _ = self._running[done]
+                        (ended if self._record(done) else ready).append(task)
                 unfinished.difference_update(ended)
                 order.done(*ended)
         finally:
@@ -81,14 +90,18 @@ class Scheduler:
     def _is_running(self, verb: Verb) -> bool:
         return any(task.verb == verb for task, _ in self._running.values())
 
-    def _record(self, done: Future[None]) -> Task:
-        task, builder = self._running.pop(done)
+    def _record(self, done: Future[None]) -> bool:
+        """False if the task is to be tried again. A lost builder gets no more work, unless it is the last."""
+        (task, builder), error = self._running.pop(done), done.exception()
+        if isinstance(error, BuilderLostError) and (self._idle or self._is_running("compile")):
+            self._worker.moves_to_another_builder(task, error)
+            return False
         if builder:
             self._idle.append(builder)
-        if (error := done.exception()) is None:
+        if error is None:
             self._succeeded.add(task)
         else:
             self.errors[task] = error
             if task.verb == "test" and self._is_running("compile"):
                 self._worker.refused_while_compiling(error)
-        return task
+        return True

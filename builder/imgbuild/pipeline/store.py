@@ -24,6 +24,7 @@ class TeamStore:
     decisions: Decisions
     watcher: Watcher
     _pulled: set[str] = field(default_factory=set)
+    _pushed: set[str] = field(default_factory=set)
     _unpushed: list[str] = field(default_factory=list)
 
     @property
@@ -47,6 +48,9 @@ class TeamStore:
             and artefacts[name].kind != "image"
             and (action == "build" or name not in self.decisions.in_store)
         ]
+
+    def has(self, name: str) -> bool:
+        return name in self.decisions.in_store | self._pulled | self._pushed
 
     def pull(self, artefact: Artefact) -> None:
         assert self.site.store
@@ -75,6 +79,7 @@ class TeamStore:
             if self._unpushed[0] == artefact.name:
                 self.watcher.warn(f"{error.cause}; nothing more is pushed in this run")
         else:
+            self._pushed.add(artefact.name)
             self.watcher.note(f"{artefact.name}: pushed to {self.site.store}")
 
     def require_all_pushed(self) -> None:

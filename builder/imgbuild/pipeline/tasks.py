@@ -63,8 +63,9 @@ def task_graph(
     for name, task in getting.items():
         artefact = artefacts[name]
         if task.verb == "pull":
-            # The build tools hold the toolchain's layers. Pulled at the same time, those would be unpacked twice.
-            graph[task] = Conditions(after=_of(getting, artefact.needs if artefact.kind == "tools" else ()))
+            # These hold the layers of the toolchain or the runtime. Pulled at once, those would be unpacked twice.
+            below = artefact.needs[:1] if artefact.kind in ("tools", "foundation") else ()
+            graph[task] = Conditions(after=_of(getting, below))
             continue
         needs = set(_of(getting, artefact.needs))
         from_store = pushing if compiles_elsewhere and artefact.compiles else {}
@@ -73,8 +74,9 @@ def task_graph(
             graph[Task("fetch", name)] = Conditions(needs=_of(getting, tools), after=_of(from_store, tools))
             needs.add(Task("fetch", name))
         if artefact.compiles:
-            graph[Task("test", name)] = Conditions(needs=frozenset([task]))
             needs.add(FIRST_TEST)
+        if artefact.compiles and artefact.kind != "share":
+            graph[Task("test", name)] = Conditions(needs=frozenset([task]))
         graph[task] = Conditions(frozenset(needs), _of(from_store, artefact.needs), artefact.weight)
     if has_compiles:
         graph[FIRST_TEST] = _after_all_that_is_cheap(graph, artefacts)

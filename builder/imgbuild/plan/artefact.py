@@ -9,7 +9,7 @@ from imgbuild.digests import digest
 from imgbuild.sources.base import Host
 from imgbuild.sources.folder.source import FolderSource
 
-Kind = Literal["toolchain", "tools", "runtime", "component", "image"]
+Kind = Literal["toolchain", "tools", "runtime", "share", "component", "foundation", "image"]
 Content = str | Path | FolderSource  # text, a file to copy, or a folder to copy
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from imgbuild.lock.slots import Slot, cherry_pick_slot
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.component import Build, Component
 from imgbuild.matrix.layers import fill
-from imgbuild.plan.artefact import Artefact, Content
+from imgbuild.plan.artefact import Artefact, Content, argument_for
+from imgbuild.plan.kernels import generator_settings
 from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render
 from imgbuild.plan.steps import steps_key
@@ -32,11 +33,37 @@ class _Patches:
     cherry_picks: list[Fetch] = field(default_factory=list)
 
 
-def component_artefact(resolution: Resolution, name: str, below: Mapping[str, Artefact], own: OwnFiles) -> Artefact:
-    """`below` holds the build tools, and the components that its build needs."""
-    if resolution.cell.components[name].wheel:
-        return _ready_wheel(name, resolution.fetch(Slot(name)), below["build-tools"])
-    return _built_from_source(resolution, name, below, own)
+def component_artefacts(
+    resolution: Resolution, name: str, below: Mapping[str, Artefact], own: OwnFiles, shares: int
+) -> list[Artefact]:
+    """Its shares, if it can have any, and then itself. `below` holds the build tools, and what its build needs."""
+    component = resolution.cell.components[name]
+    if component.wheel:
+        return [_ready_wheel(name, resolution.fetch(Slot(name)), below["build-tools"])]
+    build = component.build
+    is_shared = shares > 1 and build.compiles != "nothing" and (build.compile_seconds or _batches(build))
+    names = [f"{name}.share-{number}-of-{shares}" for number in range(1, shares + 1)] if is_shared else []
+    whole = _built_from_source(resolution, name, below, own, names)
+    parts = [_share(whole, share, number) for number, share in enumerate(names, 1)]
+    return [*parts, replace(whole, needs=(*whole.needs, *names))]
+
+
+def _share(whole: Artefact, name: str, number: int) -> Artefact:
+    """It holds entries of ccache and no wheel. Its stages and files are among the component's."""
+    inputs = {whole.name: whole.key, "share": name}
+    target = f"share{number}-{whole.name}"
+    return Artefact(
+        name,
+        "share",
+        inputs,
+        "",
+        target,
+        whole.locked,
+        whole.needs,
+        hosts=whole.hosts,
+        compiles=True,
+        weight=whole.weight,
+    )
 
 
 def _ready_wheel(name: str, wheel: Fetch, tools: Artefact) -> Artefact:
@@ -52,7 +79,9 @@ def _ready_wheel(name: str, wheel: Fetch, tools: Artefact) -> Artefact:
     )
 
 
-def _built_from_source(resolution: Resolution, name: str, below: Mapping[str, Artefact], own: OwnFiles) -> Artefact:
+def _built_from_source(
+    resolution: Resolution, name: str, below: Mapping[str, Artefact], own: OwnFiles, shares: list[str]
+) -> Artefact:
     cell = resolution.cell
     component, version = cell.components[name], resolution.metadata(name).version
     tools, siblings = below["build-tools"], [below[other] for other in resolution.needs.to_build(name)]
@@ -66,7 +95,7 @@ def _built_from_source(resolution: Resolution, name: str, below: Mapping[str, Ar
     files |= {f"components/{name}/patches/{file}": content for file, content in patches.files.items()}
     files |= {f"components/{name}/source": folder} if folder else {}
     origin = source.identity if source else folder.identity if folder else component.toolchain_path
-    # A key covers the steps, but not where the source comes from or how many jobs compile it.
+    # A key covers the steps, but not where the source comes from or how many jobs and shares compile it.
     any_inputs = [("", fetch.from_anywhere) for _, fetch in inputs[:1]]
     steps = _stages(cell, name, source and source.from_anywhere, any_inputs, [], "${version}", memory_per_job=0)
     return Artefact(
@@ -77,13 +106,16 @@ def _built_from_source(resolution: Resolution, name: str, below: Mapping[str, Ar
             "patches": digest(patches.identities) if patches.identities else "none",
             "inputs": digest([(input_name, fetch.identity, fetch.filename) for input_name, fetch in inputs]),
             "build steps": steps_key(steps),
+            **({"kernels": str(component.chosen_kernels)} if component.chosen_kernels else {}),
             "build requirements": packages.identity,
             "archs": " ".join(_archs(cell, component)) or "any",
             "toolchain": below["toolchain"].key,
             tools.name: tools.key,
             **{f"its copy of {sibling.name}": sibling.key for sibling in siblings},
         },
-        stages=_stages(cell, name, source, inputs, siblings, version, memory_per_job=component.build.memory_per_job),
+        stages=_stages(
+            cell, name, source, inputs, siblings, version, memory_per_job=component.build.memory_per_job, shares=shares
+        ),
         target=f"wheels-{name}",
         fetch_target=f"prepare-{name}",
         locked=packages.locked
@@ -115,6 +147,10 @@ def _archs(cell: Cell, component: Component) -> tuple[str, ...]:
     return cell.archs if component.build.compiles == "gpu" else ()
 
 
+def _batches(build: Build) -> dict[str, Any] | None:
+    return build.batches.model_dump() if build.batches and build.compiles == "gpu" else None
+
+
 def _stages(
     cell: Cell,
     name: str,
@@ -124,6 +160,7 @@ def _stages(
     version: str | None,
     *,
     memory_per_job: float,
+    shares: Sequence[str] = (),
 ) -> str:
     component = cell.components[name]
     archs = _archs(cell, component)
@@ -138,6 +175,9 @@ def _stages(
         archs=archs,
         script=_script(component, cell.distribution(name), version),
         memory_per_job=memory_per_job,
+        generator=generator_settings(name, component),
+        batches=_batches(component.build),
+        shares=[argument_for(share) for share in shares],
         env=_environment(component.build, archs, version),
     )
 

@@ -1,10 +1,7 @@
 """The final image, and the manifest that it carries."""
 
 import json
-import re
 from collections.abc import Mapping
-
-from packaging.utils import canonicalize_name
 
 from imgbuild import __version__
 from imgbuild.digests import digest
@@ -14,30 +11,20 @@ from imgbuild.lock.slots import Slot
 from imgbuild.manifest import Manifest, ManifestComponent, ManifestProbe
 from imgbuild.matrix.cell import Cell
 from imgbuild.plan.artefact import Artefact, argument_for
-from imgbuild.plan.packages import packages_of
 from imgbuild.plan.rendering import render
 from imgbuild.plan.steps import steps_key
-from imgbuild.sources.base import DefaultHost
 from imgbuild.sources.git import GitEntry
 from imgbuild.waivers import AUDIT_CHECKS
 
-_IN_EVERY_VENV = {"pip", "setuptools"}
 
-
-def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) -> Artefact:
-    cell = resolution.cell
-    packages = packages_of(resolution, resolution.image_slot)
-    manifest = _manifest(resolution, artefacts)
-    apt = cell.united("apt")
+def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact], foundation: Artefact) -> Artefact:
+    """`artefacts` are all that it is made of, the foundation among them."""
+    cell, manifest = resolution.cell, _manifest(resolution, artefacts)
     stages = render(
         "image",
         cell=cell,
-        system=argument_for("runtime" if "runtime" in artefacts else "toolchain"),
+        foundation=foundation.argument,
         components={name: argument_for(name) for name in cell.built},
-        locked=packages.locked,
-        apt=apt,
-        replaced=_replaced(resolution, manifest, locked=packages.locked),
-        trees=[component.tree for component in cell.built.values() if component.tree],
         env=cell.gathered("env"),
     )
     record = {
@@ -50,38 +37,14 @@ def image_artefact(resolution: Resolution, artefacts: Mapping[str, Artefact]) ->
         kind="image",
         inputs={
             **{name: artefact.key for name, artefact in artefacts.items()},
-            "Python packages": packages.identity,
             "manifest": digest(record),
             "assembly": steps_key(stages),
         },
         stages=stages,
         target="image",
-        fetch_target="packages",
-        locked=packages.locked and all(artefact.locked for artefact in artefacts.values()),
+        locked=all(artefact.locked for artefact in artefacts.values()),
         needs=tuple(artefacts),
-        files={
-            **packages.under("image/requirements"),
-            **{f"image/record/{name}": text for name, text in record.items()},
-        },
-        hosts=(*packages.hosts, *([DefaultHost.BASE_APT] if apt else [])),
-    )
-
-
-def _replaced(resolution: Resolution, manifest: Manifest, *, locked: bool) -> list[str]:
-    """What to uninstall from the toolchain first, because copying another version in would leave the old one's files.
-
-    NAME==VERSION stays if the toolchain has just that version.
-    """
-    cell = resolution.cell
-    installed = {*manifest.packages, *map(cell.distribution, cell.components)}
-    if cell.toolchain.prebuilt:
-        return sorted(installed & resolution.in_base.keys() if locked else installed)
-    held = {cell.distribution(name) for name in cell.components if name in cell.toolchain.pins}
-    # No lock knows what a toolchain's script installs. What it installs without naming it is left to the audit.
-    in_script = map(canonicalize_name, re.findall(r"[\w.-]+", cell.toolchain.script or ""))
-    unknown = installed & {*_IN_EVERY_VENV, *in_script} - held
-    return sorted(
-        [*held, *(f"{name}=={manifest.packages[name]}" if name in manifest.packages else name for name in unknown)]
+        files={f"image/record/{name}": text for name, text in record.items()},
     )
 
 

@@ -7,8 +7,9 @@ from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.shortfalls import shortfalls
 from imgbuild.plan.artefact import Artefact, Content
-from imgbuild.plan.components import component_artefact
+from imgbuild.plan.components import component_artefacts
 from imgbuild.plan.context import write_context
+from imgbuild.plan.foundation import foundation_artefact
 from imgbuild.plan.image import image_artefact
 from imgbuild.plan.rendering import render
 from imgbuild.plan.toolchains import build_tools_artefact, runtime_artefact, toolchain_artefact
@@ -27,12 +28,21 @@ class Plan:
         return self.artefacts["toolchain"]
 
     @property
+    def foundation(self) -> Artefact:
+        return next(artefact for artefact in self.artefacts.values() if artefact.kind == "foundation")
+
+    @property
     def image(self) -> Artefact:
         return self.artefacts["image"]
 
     @property
     def parts(self) -> dict[str, Artefact]:
-        """The artefacts that the image is made of, which a team's store can hold."""
+        """The artefacts that the image is made of."""
+        return {name: artefact for name, artefact in self.stored.items() if artefact.kind != "share"}
+
+    @property
+    def stored(self) -> dict[str, Artefact]:
+        """Those that a team's store can hold."""
         return {name: artefact for name, artefact in self.artefacts.items() if artefact.kind != "image"}
 
     @property
@@ -58,13 +68,13 @@ class Plan:
                 )
         return files or [
             f"the source or a patch of {name}"
-            for name, one in self.artefacts.items()
-            if one.key != later.artefacts[name].key
+            for name, one in later.artefacts.items()
+            if one.key != self.artefacts[name].key
         ]
 
     def dockerfile(self, max_jobs: int | None = None) -> str:
         head = render("head", plan=self, cell=self.resolution.cell, max_jobs=max_jobs)
-        return "\n".join([head, *(artefact.stages for artefact in self.artefacts.values())])
+        return "\n".join([head, *(artefact.stages for artefact in self.artefacts.values() if artefact.stages)])
 
     def context(self, max_jobs: int | None = None) -> dict[str, Content]:
         files: dict[str, Content] = {"Dockerfile": self.dockerfile(max_jobs)}
@@ -77,12 +87,15 @@ class Plan:
         write_context(self.context(), folder)
 
 
-def make_plan(resolution: Resolution, own: OwnFiles | None = None) -> Plan:
+def make_plan(resolution: Resolution, own: OwnFiles | None = None, shares: int = 1) -> Plan:
     """`own` are files that are no source, should they lie in a source folder."""
     own = own or OwnFiles()
     toolchain = toolchain_artefact(resolution, own)
     tools = build_tools_artefact(resolution, toolchain)
     artefacts = {one.name: one for one in (toolchain, tools, runtime_artefact(resolution, toolchain)) if one}
     for name in resolution.needs.build_order:
-        artefacts[name] = component_artefact(resolution, name, artefacts, own)
-    return Plan(resolution, artefacts | {"image": image_artefact(resolution, artefacts)})
+        artefacts |= {one.name: one for one in component_artefacts(resolution, name, artefacts, own, shares)}
+    foundation = foundation_artefact(resolution, artefacts)
+    artefacts[foundation.name] = foundation
+    parts = {name: artefact for name, artefact in artefacts.items() if artefact.kind != "share"}
+    return Plan(resolution, artefacts | {"image": image_artefact(resolution, parts, foundation)})

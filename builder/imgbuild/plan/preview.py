@@ -14,7 +14,7 @@ def planned_manifest(plan: Plan) -> Manifest:
     return Manifest.model_validate_json(str(plan.image.files["image/record/manifest.json"]))
 
 
-def foundation_key(plan: Plan) -> str:
+def preview_key(plan: Plan) -> str:
     """A digest of all that decides the image, except its built components and its manifest."""
     others = {"manifest", *plan.resolution.cell.built}
     return digest({name: value for name, value in plan.image.inputs.items() if name not in others})

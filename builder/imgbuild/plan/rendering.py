@@ -43,6 +43,11 @@ def _heredoc(text: str) -> str:
 @cache
 def _environment() -> SandboxedEnvironment:
     environment = sandbox(FileSystemLoader(DOCKERFILES / "templates"))
-    environment.filters |= {"sh": _words, "literal": _literal, "heredoc": _heredoc, "json": json.dumps}
+    environment.filters |= {
+        "sh": _words,
+        "literal": _literal,
+        "heredoc": _heredoc,
+        "json": partial(json.dumps, sort_keys=True),
+    }
     environment.globals |= {"rebuilt": partial(argument_for, purpose="REBUILT")}
     return environment

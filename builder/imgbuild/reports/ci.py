@@ -23,11 +23,13 @@ class CiJob(InCell):
 class ArtefactJob(CiJob):
     artefact: str
     stage: str
+    shares: int | None = None  # the --shares that it is built with
 
 
 class CellJob(CiJob):
     gpu_runner: str = ""
     error: str = ""  # why it could not be planned
+    share_jobs: list[str] = []  # these only save time, so they are not among its needs
     artefacts: int = 0  # how many its image is made of
     last_good: str | None = None  # what its channel's tag named when the run began
     last_size: int | None = None
@@ -47,6 +49,7 @@ class ReadyJob(InCell):
     """An entry of the job matrix that `ci jobs` prints."""
 
     artefact: str | None = Field(default=None, exclude_if=lambda artefact: artefact is None)
+    shares: int | None = Field(default=None, exclude_if=lambda shares: shares is None)
     gpu_runner: str | None = Field(default=None, exclude_if=lambda runner: runner is None)
     image: str = ""  # by digest, once it is pushed
 

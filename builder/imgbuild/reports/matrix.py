@@ -16,6 +16,14 @@ class Decision:
     reason: str
 
 
+@dataclass(frozen=True)
+class KernelCount:
+    choice: str
+    sources: int
+    of: int
+    counted_in: str  # a version of the component, which may not be the pinned one
+
+
 class CellReport(Report):
     stack: str
     toolchain: str
@@ -31,6 +39,7 @@ class PlanReport(CellReport):
     locked: bool
     artefacts: list[Decision]
     assembly: Decision
+    kernels: dict[str, KernelCount] = {}  # by component
 
 
 class RenderReport(Report):

@@ -10,7 +10,9 @@ def verdicts(verdicts_of):
     return verdicts_of("gpu_scenarios")
 
 
-@pytest.mark.parametrize("probe", ["matmul", "all_reduce", "flash_attn", "transformer_engine", "aiter", "vllm"])
+@pytest.mark.parametrize(
+    "probe", ["matmul", "all_reduce", "flash_attn", "chosen_flash_attn", "transformer_engine", "aiter", "vllm"]
+)
 def test_right_results_pass(verdicts, probe):
     verdict = verdicts[f"{probe}: sound"]
     assert verdict["status"] == "pass", verdict["detail"]
@@ -26,6 +28,8 @@ def test_right_results_pass(verdicts, probe):
         ("flash_attn: halves a gradient", "batched dv is off"),
         ("flash_attn: ignores boundaries", "varlen is off"),
         ("flash_attn: no extension", "No module named 'flash_attn_2_cuda'"),
+        ("chosen_flash_attn: sees the future", "fp16 d32 batched is off"),
+        ("chosen_flash_attn: returns what it lacks", "flash_attn_with_kvcache bf16 d128 raises no error"),
         ("transformer_engine: drops the bias", "linear is off"),
         ("transformer_engine: refuses flash-attn", "TransformerEngine refuses flash-attn 2.8.4"),
         ("aiter: writes nothing", "silu_and_mul is off"),

@@ -12,7 +12,7 @@ import pytest
 from imgbuild.cli.main import cli
 from imgbuild.documents import yaml_tree
 from imgbuild.documents.models import Model
-from imgbuild.matrix import component, schema
+from imgbuild.matrix import component, kernels, schema
 from support.cli import REPOSITORY
 from support.matrices import EVERY_FIELD, paths, planned, refusal, write
 
@@ -22,7 +22,7 @@ FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
 COMMAND = re.compile(r"(?:^|[|&(] ?)\s*(?:\$ )?(?:\w+=\S+ )*imgbuild( .*)?$", re.M)
 FIELDS = {
     field.alias or name
-    for module in (schema, component)
+    for module in (schema, component, kernels)
     for model in vars(module).values()
     if isinstance(model, type) and issubclass(model, Model)
     for name, field in model.model_fields.items()

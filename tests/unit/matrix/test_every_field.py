@@ -14,7 +14,8 @@ from support.matrices import AWKWARD, EVERY_FIELD, as_read, in_process, paths, p
 TREE = read_yaml(EVERY_FIELD)
 TEXTS = [path for path in paths(TREE) if isinstance(value_at(TREE, path), str)]
 FREE_TEXT = {"about", "env", "launch_env", "script", "find", "replace", "reason", "args", "downloads", "family"}
-SOURCE_PATHS = {"submodules", "version_file", "folder", "edit", "requirement_files", "exclude"}
+FREE_TEXT |= {"dispatch", "each", "has"}
+SOURCE_PATHS = {"submodules", "version_file", "folder", "edit", "requirement_files", "exclude", "callers"}
 MAY_HOLD_SPACES = {"conda"}  # a match spec, such as "pytorch ==2.9.1 cpu*"
 GOLDEN = EVERY_FIELD.with_name("Dockerfile.golden")
 

@@ -27,7 +27,8 @@ from support.matrices import (
 
 TREE = read_yaml(EVERY_FIELD)
 COMPILED = {"archive", "bundled", "kernels", "local"}
-ON_THE_TOOLCHAIN = {"toolchain", "build-tools", "runtime", *COMPILED}
+PACKAGES = "python-packages"
+ON_THE_TOOLCHAIN = {"toolchain", "build-tools", "runtime", PACKAGES, *COMPILED}
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20)
 
 
@@ -52,7 +53,7 @@ KEYS = keys_of(plan_of(TREE, locked=True))
         ("stacks.parent.pins.kernels", "7654321", {"kernels", "local"}),  # local has its checkout as an input
         ("stacks.parent.pins.archive", "1.1", {"archive"}),
         ("stacks.parent.pins.ready", "2.1", {"ready", "local"}),  # and is built with this one
-        ("stacks.parent.archs", ["gfx942"], {"kernels", "runtime"}),
+        ("stacks.parent.archs", ["gfx942"], {"kernels", "runtime", PACKAGES}),
         ("components.kernels.submodules", [], {"kernels", "local"}),
         ("components.kernels.inputs.headers.ref", "v2", {"kernels"}),
         ("components.kernels.patches.1.input", "headers/other.patch", {"kernels"}),
@@ -72,7 +73,7 @@ KEYS = keys_of(plan_of(TREE, locked=True))
         ("toolchains.recipe.apt_newer.at_least.runtime", "8", ON_THE_TOOLCHAIN),
         ("toolchains.recipe.conda", ["numerics=2"], ON_THE_TOOLCHAIN),
         ("toolchains.recipe.files", "local", ON_THE_TOOLCHAIN),
-        ("toolchains.recipe.build_apt", ["zlib1g-dev"], {"build-tools", *COMPILED}),
+        ("toolchains.recipe.build_apt", ["zlib1g-dev"], {"build-tools", PACKAGES, *COMPILED}),
         ("toolchains.recipe.follows_apt", {}, set()),
         ("toolchains.recipe.env", {}, ON_THE_TOOLCHAIN),
         ("toolchains.recipe.script", "echo toolchain\n# again", ON_THE_TOOLCHAIN),
@@ -80,16 +81,31 @@ KEYS = keys_of(plan_of(TREE, locked=True))
         ("components.kernels.about", "other words", set()),
         ("components.kernels.build.memory_per_job", "8", set()),
         ("components.kernels.build.weight", "1", set()),
-        ("components.kernels.requires", ["more"], set()),
+        ("components.kernels.requires", ["more"], {PACKAGES}),
         ("components.kernels.env", {}, set()),
         ("components.kernels.probes", {}, set()),
-        ("stacks.mine.pip", ["more"], set()),
-        ("stacks.mine.apt", ["more"], set()),
+        ("stacks.mine.pip", ["more"], {PACKAGES}),
+        ("stacks.mine.apt", ["more"], {PACKAGES}),
         ("stacks.mine.env", {"MORE": "x"}, set()),
     ],
 )
 def test_a_change_moves_these_keys_and_no_others(field, value, expected):
     assert moved(KEYS, keys_of(plan_of(replaced(TREE, path_of(field), as_read(value)), locked=True))) == expected
+
+
+def test_shares_move_no_key_and_follow_their_component():
+    plan = plan_of(TREE, locked=True)
+    shared = make_plan(plan.resolution, shares=2)
+    assert (keys_of(shared), shared.image.key) == (KEYS, plan.image.key)
+    assert shared.stored.keys() - KEYS.keys() == {"kernels.share-1-of-2", "kernels.share-2-of-2"}
+    assert shared.artefacts["kernels.share-1-of-2"].inputs["kernels"] == KEYS["kernels"]
+
+
+def test_a_component_keeps_the_name_python_packages():
+    tree = TREE | {"components": TREE["components"] | as_read({PACKAGES: {"sdist": "other"}})}
+    pins = TREE["stacks"]["parent"]["pins"] | as_read({PACKAGES: "1.0"})
+    plan = plan_of(replaced(tree, ["stacks", "parent", "pins"], pins), locked=True)
+    assert (plan.artefacts[PACKAGES].kind, plan.foundation.name) == ("component", f"other-{PACKAGES}")
 
 
 def test_a_submodules_commit_is_part_of_the_source():
@@ -155,7 +171,8 @@ def shuffled(tree, random, key=None):
 @settings(seeded, max_examples=8)
 @given(st.randoms(use_true_random=True), st.sampled_from([None, 1, 4]), st.booleans())
 def test_keys_are_blind_to_order_and_layout(random, indent, escapes):
-    tree = replaced(TREE, path_of("components.kernels.build"), as_read(_SEVERAL_OF_EACH))
+    build = path_of("components.kernels.build")
+    tree = replaced(TREE, build, value_at(TREE, build) | as_read(_SEVERAL_OF_EACH))
     rewritten = as_read(shuffled(tree, random), indent=indent, ensure_ascii=escapes)
     assert plan_of(rewritten).image.key == plan_of(tree).image.key
 

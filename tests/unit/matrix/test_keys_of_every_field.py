@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from imgbuild.documents.models import Model
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import UsageError
-from imgbuild.matrix import component, schema
-from imgbuild.matrix.component import Batches, Build, Component, Input, Override, Patch, Probe
+from imgbuild.matrix import component, kernels, schema
+from imgbuild.matrix.component import Build, Component, Input, Override, Patch, Probe
+from imgbuild.matrix.kernels import Batches, Census, Counted, Generator, KernelChoice, Premise
 from imgbuild.matrix.schema import AptRepository, NewerPackages, Stack, Toolchain
 from support.matrices import EVERY_FIELD, as_read, paths, plan_of, replaced, value_at
 
@@ -20,6 +21,7 @@ SHAPE_NOTHING = {
     Toolchain: {"about", "archs", "hosts"},
     Component: {"about", "archs", "repository"},
     Build: {"memory_per_job", "weight"},
+    Generator: {"census"},
     Override: {"reason"},
     Stack: {"about"},
 }
@@ -28,6 +30,8 @@ INDIRECT = {
     Toolchain: {"extends", "components", "base_by_arch"},
     Component: {"git", "version_file", "requirement_files", "version"},
     Input: {"git", "archs", "component"},
+    Generator: {"choices"},
+    KernelChoice: {"extends"},
     Probe: {"only_with"},
     Stack: {"extends", "toolchains", "components", "waive"},
 }
@@ -51,6 +55,9 @@ OTHER_VALUES = {
     "files": "local",
     "path": "for-toolchain",
     "file": "local/pyproject.toml",
+    "types": "fp16",
+    "head_sizes": "64",
+    "features": "dropout",
 }
 
 
@@ -101,7 +108,8 @@ VALUES = [path for path in paths(TREE) if isinstance(value_at(TREE, path), str) 
 
 def test_the_matrix_gives_every_field_of_every_model_a_value():
     models = {Toolchain, AptRepository, NewerPackages, Stack, Component, Build, Batches, Input, Patch, Probe, Override}
-    defined = {model_in(one) for module in (schema, component) for one in vars(module).values()}
+    models |= {Generator, KernelChoice, Premise, Census, Counted}
+    defined = {model_in(one) for module in (schema, component, kernels) for one in vars(module).values()}
     assert defined - {None, Model, schema.MatrixFile} == models
     given_a_value = {field for path in VALUES for field in fields_along(path)}
     unused = {(model, name) for model in models for name in model.model_fields} - given_a_value

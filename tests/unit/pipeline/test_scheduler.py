@@ -14,10 +14,10 @@ STORE = "registry.example/store"
 
 
 def test_all_that_is_cheap_comes_first_and_then_the_heaviest_compile():
-    build = FakeBuild(artefacts_of(light=1, heavy=9, plain=None))
+    build = FakeBuild(artefacts_of(light=1, heavy=9, plain=None, packages=True))
     assert build.run() is None
-    cheap = {"build toolchain", "build build-tools", "build plain"}
-    assert set(build.events[:-5]) == cheap | {f"fetch {name}" for name in ("light", "heavy", "plain", "image")}
+    cheap = {"build toolchain", "build build-tools", "build plain", "build packages"}
+    assert set(build.events[:-5]) == cheap | {f"fetch {name}" for name in ("light", "heavy", "plain")}
     assert build.events[-5:] == ["test 1", "compile heavy", "test 2", "compile light", "build image"]
     assert build.tested == [["plain"], ["heavy", "plain"]]
     assert "light: waiting for a builder" in build.states
@@ -53,9 +53,9 @@ def test_a_component_that_fails_stops_only_the_image(fault):
     assert "image: not run" in build.states
 
 
-@pytest.mark.parametrize("fault", ["fetch light", "fetch plain", "fetch image", "build toolchain", "test 1"])
+@pytest.mark.parametrize("fault", ["fetch light", "fetch plain", "build packages", "build toolchain", "test 1"])
 def test_a_cheap_failure_stops_every_compile(fault):
-    build = FakeBuild(artefacts_of(light=1, heavy=9, plain=None))
+    build = FakeBuild(artefacts_of(light=1, heavy=9, plain=None, packages=True))
     build.faults[fault] = error = FailedError("broken")
     assert build.run() is error
     assert (build.of("compile"), build.statuses("heavy")) == ([], ["not-run"])
@@ -91,7 +91,7 @@ def projects(draw):
     needs = {name: [other for other in names[:index] if draw(st.booleans())] for index, name in enumerate(names)}
     actions = {name: draw(st.sampled_from(["build", "build", "pull", "reuse"])) for name in names}
     builders = draw(st.lists(st.sampled_from([LOCAL, REMOTE]), min_size=1, max_size=3))
-    return artefacts_of(needs=needs, **weights), actions, builders
+    return artefacts_of(needs=needs, shares=draw(st.sampled_from([0, 2])), packages=True, **weights), actions, builders
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -101,7 +101,7 @@ def test_any_project_is_built_whole_with_each_artefact_once_and_after_its_needs(
     pulled = [name for name, action in actions.items() if action == "pull"]
     build = FakeBuild(artefacts, builders=builders, store=STORE, in_store=pulled, **actions)
     assert build.run() is None
-    assert set(build.statuses(*artefacts)) == {"done"}
+    assert set(build.statuses(*(name for name, one in artefacts.items() if one.kind != "share"))) == {"done"}
     assert len(set(build.events)) == len(build.events)
     arrivals = [event.split() for event in build.events if event.startswith(("build", "compile", "pull"))]
     for position, (verb, name) in enumerate(arrivals):
@@ -113,7 +113,7 @@ def test_the_tasks_that_run_at_once_are_bounded():
     build = FakeBuild(artefacts_of(**{f"c{number}": None for number in range(40)}))
     running, most = set(), []
 
-    def slowly(artefact, _builder):
+    def slowly(artefact, _builder, without):
         running.add(artefact.name)
         time.sleep(0.01)
         most.append(len(running))

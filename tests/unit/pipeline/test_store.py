@@ -42,6 +42,14 @@ def test_the_tools_are_pulled_after_the_toolchain_whose_layers_they_share():
     assert build.of("pull") == ["one", *BELOW]
 
 
+def test_the_packages_are_pulled_beside_the_tools():
+    actions = {"toolchain": "pull", "build_tools": "pull", "packages": "pull"}
+    build = FakeBuild(artefacts_of(packages=True), store=STORE, in_store=[*BELOW, "packages"], **actions)
+    build.holds = {"pull packages": "pull build-tools", "pull build-tools": "pull packages"}
+    assert build.run() is None
+    assert (build.events[0], build.of("build")) == ("pull toolchain", ["image"])
+
+
 @pytest.mark.parametrize("error", [FailedError("is not what its key says"), RegistryError("pull", STORE, "gone")])
 def test_a_copy_that_cannot_be_used_is_built_instead_with_what_that_takes(error):
     stored = {"toolchain": "pull", "build_tools": "pull", "one": "pull"}

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--require-push", is_flag=True, help="Fail if an artefact does not reach the store.")
 @click.option("--remote-ccache", metavar="URL", help="A redis:// or http:// cache of compiled objects.")
 @click.option("--builder", "builders", multiple=True, help="A buildx builder or Docker context to compile on.")
+@options.shares_option
 @click.option("--network", metavar="MODE", help="For build steps: default or host.")
 @options.source_options
 @click.option("--no-host-probe", is_flag=True, help="Do not ask the source hosts first whether they answer.")

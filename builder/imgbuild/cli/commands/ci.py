@@ -24,6 +24,7 @@ def command() -> None:
 @options.file_option
 @click.option("--images", required=True, metavar="REGISTRY/REPO", help="Where the images are pushed.")
 @options.store_option
+@options.shares_option
 @click.option("--channel", required=True, metavar="NAME", help="NAME-STACK-TOOLCHAIN-ARCH is a cell's last good image.")
 @click.option("--follow", is_flag=True, help="In the run's lock, move pins that name a branch, and lock what is not.")
 @click.option("--stacks", default="", metavar="LIST", help="Default: every stack of the matrix.")
@@ -53,8 +54,8 @@ def plan(folder: Path, images: str, channel: str, follow: bool, stacks: str, gpu
 def jobs(folder: Path, stage: str) -> None:
     """Print a stage's job matrix, as one line of JSON.
 
-    The stages are toolchains, tools, components, images, smoke and promote. A job is left out if one that it needs has
-    failed.
+    The stages are toolchains, tools, shares, components, images, smoke and promote. A job is left out if one that it
+    needs has failed.
     """
     from imgbuild.ci.run import ARTEFACT_STAGES, CELL_STAGES, Run
 

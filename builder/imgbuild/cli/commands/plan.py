@@ -25,3 +25,8 @@ def command(every: bool, rebuild: tuple[str, ...], **given: Any) -> None:
         output.say(report.title + ("" if report.locked else " (not locked: keys are provisional)"))
         rows = [(one.action, one.key[:12], f"{one.name}: {one.reason}") for one in (*report.artefacts, report.assembly)]
         output.table(("action", "key", "artefact"), rows)
+        for name, count in report.kernels.items():
+            output.say(
+                f"{name}: the kernel choice {count.choice} compiles {count.sources:,} of {count.of:,} sources, "
+                f"as counted in {count.counted_in}"
+            )

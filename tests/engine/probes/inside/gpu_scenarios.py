@@ -1,7 +1,10 @@
 """The GPU probes on the CPU, against sound and faulty stand-ins."""
 
+import json
+import tempfile
 from functools import partial
 from multiprocessing import SimpleQueue
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -48,6 +51,14 @@ def run_flash_attn(fault):
             return Verdict("fail", str(error))
 
 
+def run_chosen_flash_attn(fault):
+    choice = {"name": "custom", "types": ["fp16"], "head_sizes": [32, 128], "features": []}
+    with stand_ins.installed(stand_ins.flash_attn(fault, choice)), tempfile.NamedTemporaryFile("w") as manifest:
+        print(json.dumps({"components": {"flash-attn": {"kernels": choice}}}), file=manifest, flush=True)
+        with patch.object(flash_attention, "MANIFEST", Path(manifest.name)):
+            return flash_attention.probe("cpu")
+
+
 def run_transformer_engine(fault):
     with stand_ins.installed(stand_ins.transformer_engine(fault)):
         return linear.probe("cpu")
@@ -72,6 +83,7 @@ _FAULTS = {
     run_matmul: ["drops a term", "NaN"],
     run_all_reduce: ["a rank gets nothing"],
     run_flash_attn: ["sees the future", "halves a gradient", "ignores boundaries", "no extension"],
+    run_chosen_flash_attn: ["sees the future", "returns what it lacks"],
     run_transformer_engine: ["drops the bias", "refuses flash-attn"],
     run_aiter: ["writes nothing", "compiles nothing", "wrong arch"],
     run_vllm: ["wrong arithmetic", "keeps its memory", "loses its weights"],

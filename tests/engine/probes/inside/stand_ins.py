@@ -25,8 +25,14 @@ def installed(modules):
             del sys.modules[name]
 
 
-def flash_attn(fault):
-    def flash_attn_func(q, k, v, dropout_p=0.0, softmax_scale=None, causal=False):
+def flash_attn(fault, choice=None):
+    def flash_attn_with_kvcache(q, k_cache, v_cache):
+        return torch.empty_like(q) if fault == "returns what it lacks" else flash_attn_func(q, k_cache, v_cache)
+
+    def flash_attn_func(q, k, v, dropout_p=0.0, softmax_scale=None, causal=False, alibi_slopes=None):
+        is_chosen = q.dtype == torch.float16 and q.shape[-1] <= 128 and not dropout_p and alibi_slopes is None
+        if choice and not is_chosen:
+            raise RuntimeError(f"It was built with the kernel choice {choice['name']}")
         scores = torch.einsum("bqhd,bkhd->bhqk", q.float(), k.float()) / q.shape[-1] ** 0.5
         if causal and fault != "sees the future":
             scores = scores + torch.full(scores.shape[-2:], -torch.inf).triu(1)
@@ -41,7 +47,7 @@ def flash_attn(fault):
         parts = [flash_attn_func(*(x[None, a:b] for x in (q, k, v)), causal=causal)[0] for a, b in pairwise(bounds)]
         return torch.cat(parts)
 
-    functions = {"flash_attn_func": flash_attn_func, "flash_attn_varlen_func": flash_attn_varlen_func}
+    functions = {one.__name__: one for one in (flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache)}
     return {"flash_attn": functions} | ({} if fault == "no extension" else {"flash_attn_2_cuda": {}})
 
 

@@ -64,8 +64,20 @@ components:
       folder: python
       script: make wheel
       batches: {family: kernel_, size: 8, private: [instance]}
+      compile_seconds: {kernel_*: 30}
+      generator:
+        script: ck/generate.py
+        callers: csrc/*.cpp
+        dispatch: launch_
+        choices:
+          all: {types: [bf16, fp16], head_sizes: [64, 128], features: [alibi, dropout]}
+          lean: {extends: all, features: []}
+        unreachable:
+          kernel_nlse_*: [{each: has_lse, has: has_lse = true}]
+        census: {version: "1.0", total: 100, always: 4, each: [{count: 6, features: [alibi]}]}
       memory_per_job: 4
       weight: 10
+    kernels: {extends: lean, types: [bf16], head_sizes: [128], features: [alibi]}
     requires: [einops]
     requirement_files: [requirements.txt]
     no_deps: true

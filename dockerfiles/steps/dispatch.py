@@ -1,0 +1,94 @@
+"""dispatch.py COMPILER ARGS...: takes one compile of a source that its component declares, and does a job in its place.
+
+The job may be a batch of sibling sources, or nothing if another call or another share has the source. The call then
+gives an empty object, so the build system needs no change.
+One source of each family is also compiled alone. Unless its code is the same in its batch, the family has no batches.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import batches
+import log
+import schedule
+from calls import Call, empty_object, once, pass_on, read, short, state
+from schedule import Job
+
+
+def plan_folder(call: Call, settings: dict[str, Any]) -> dict[str, Any]:
+    folder = call.source.parent
+    siblings = (path.stem for path in folder.iterdir() if path.suffix == call.source.suffix)
+    names = [name for name in siblings if schedule.is_declared(name, settings)]
+    unfit = [name for name in names if not batches.can_share_a_file(call.sibling(name))]
+    jobs = schedule.jobs_by_call(names, settings, unfit)
+    number, count = settings["share"] or (1, 1)
+    shares = schedule.shares_by_call(jobs, count, str(folder))
+    return {
+        "folder": str(folder),
+        "batched": [name for name, job in jobs.items() if not job or job.kind != "alone"],
+        "jobs": {name: jobs[name] for name, share in shares.items() if share == number},
+        "sources": names,
+    }
+
+
+def compile_as_one(call: Call, batch: Sequence[str], private: Sequence[str]) -> Path | None:
+    sources = [call.sibling(name) for name in batch]
+    unity = state(short(str(sources[0])) + call.source.suffix)
+    once(f"{unity.stem}.written", lambda: unity.write_text(batches.as_one(sources, private)))
+    return call.compile(unity, may_fail=True)
+
+
+def difference(call: Call, job: Job, private: Sequence[str]) -> str | None:
+    """Why the batches of this job's family cannot be trusted."""
+    import kernels  # only here, since most calls just copy the empty object, and there are thousands
+
+    alone = call.compile(call.sibling(job.first_batch[-1]))
+    if not (alone and (together := compile_as_one(call, job.first_batch, private))):
+        return "its first batch does not compile"
+    ask = [call.before[0], "-print-prog-name=clang-offload-bundler"]
+    return kernels.difference(alone, together, subprocess.run(ask, stdout=subprocess.PIPE, text=True).stdout.strip())
+
+
+def make_batch(call: Call, job: Job, settings: dict[str, Any], output: Path) -> None:
+    """A share does not check, because the sample may be another's. The last build does."""
+    private, verdict = settings["batches"]["private"], f"{short(str(call.sibling(job.family)))}.objection"
+    together = None if read(state(verdict)) else compile_as_one(call, job.sources, private)
+    objection = None if settings["share"] else once(verdict, lambda: difference(call, job, private))
+    if reason := objection or (None if together else "a batch does not compile"):
+        log.say(f"compiling {len(job.sources)} sources of {job.family} one by one: {reason}")
+        objects = [str(call.compile(call.sibling(name))) for name in job.sources]
+        subprocess.run(["ld", "--relocatable", "-o", output, *objects], check=True)
+    else:
+        shutil.copyfile(str(together), output)
+    state(f"{short(str(call.source))}.made").write_text(json.dumps([job.family, len(job.sources), reason]))
+
+
+def main() -> None:
+    settings, call = json.loads(os.environ["IMGBUILD_SCHEDULE"]), Call.parse(sys.argv[1:])
+    if not (call and schedule.is_declared(name := call.source.stem, settings)):
+        pass_on(sys.argv[1:])
+    folder = short(str(call.source.parent), call.source.suffix)
+    plan = once(f"{folder}.plan", lambda: plan_folder(call, settings))
+    if name not in plan["sources"]:  # it was generated after its siblings had begun
+        pass_on(sys.argv[1:])
+
+    job, output = Job(*plan["jobs"][name]) if name in plan["jobs"] else None, Path(call.files["-o"])
+    if job and job.kind == "batch":
+        make_batch(call, job, settings, output)
+    else:
+        made = call.compile(call.sibling(job.sources[0])) if job else None
+        shutil.copyfile(made if made and job and job.kind == "alone" else empty_object(), output)
+    if "-MF" in call.files:
+        Path(call.files["-MF"]).write_text(f"{call.files.get('-MT', output)}: {call.source}\n")
+    with state(f"{folder}.done").open("a") as done:
+        print(json.dumps([name, call.flags]), file=done)
+
+
+if __name__ == "__main__":
+    main()
