@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 ALIAS = re.compile(r"^using (\w+)\s*=", re.M)
+CONDITION = re.compile(r"^\s*#\s*(?:el)?if.*", re.M)
 MACRO = re.compile(r"^\s*#\s*(define|undef)\b", re.M)
 
 
@@ -25,9 +26,13 @@ def split(names: Iterable[str], most: int, depth: int = 0) -> Iterator[list[str]
         yield from split(group, most, depth + 1)
 
 
-def can_share_a_file(source: Path) -> bool:
-    """A macro of its own would reach the sources after it."""
-    return not MACRO.search(source.read_text(errors="replace"))
+def conditions(source: Path) -> str | None:
+    """Its #if lines, by which it may hold code for only some archs.
+
+    None if it can join no batch, because a macro of its own would reach the sources after it.
+    """
+    text = source.read_text(errors="replace")
+    return None if MACRO.search(text) else " ".join(" ".join(CONDITION.findall(text)).split())
 
 
 def as_one(sources: Sequence[Path], private: Iterable[str]) -> str:

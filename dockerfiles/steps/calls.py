@@ -52,6 +52,11 @@ def pass_on(command: Sequence[str]) -> NoReturn:
     os.execve(launcher, [launcher, *command], launcher_environment())
 
 
+def idle_record(source: Path, root: Path) -> Path:
+    """Where this exists, the launcher answers a call for the source by itself, and adds the call to the file."""
+    return Path(f"{root}/idle{source}")
+
+
 def empty_object() -> Path:
     command = ["as", "--noexecstack", "-o", str(state("empty.o")), os.devnull]
     once("empty.exit", lambda: subprocess.run(command, check=True).returncode)
@@ -65,9 +70,10 @@ class Call(NamedTuple):
     source: Path
     after: list[str]
     files: dict[str, str]  # by their flags
+    folder: Path  # in which it runs
 
     @classmethod
-    def parse(cls, command: Sequence[str]) -> "Call | None":
+    def parse(cls, command: Sequence[str], folder: Path) -> "Call | None":
         """None unless it makes one finished object of one source."""
         kept, files, words = [], {}, iter(command)
         for word in words:
@@ -75,15 +81,15 @@ class Call(NamedTuple):
                 files[word] = next(words, "")
             elif word not in ("-MD", "-MMD"):
                 kept.append(word)
-        sources = [at for at, word in enumerate(kept) if word.endswith(SOURCE_SUFFIXES) and Path(word).is_file()]
+        sources = [at for at, word in enumerate(kept) if word.endswith(SOURCE_SUFFIXES) and not word.startswith("-")]
         if len(sources) != 1 or "-c" not in kept or any(map(NOT_FINAL.fullmatch, kept)):
             return None
-        source = Path(kept[at := sources[0]]).absolute()
-        return cls(kept[:at], source, kept[at + 1 :], {"-o": f"{source.stem}.o", **files})
+        source = folder / kept[at := sources[0]]
+        return cls(kept[:at], source, kept[at + 1 :], {"-o": f"{source.stem}.o", **files}, folder)
 
     @property
     def flags(self) -> str:
-        return short(self.before, self.after, str(Path.cwd()))
+        return short(self.before, self.after, os.path.realpath(self.folder))
 
     def sibling(self, name: str) -> Path:
         return self.source.with_name(name + self.source.suffix)

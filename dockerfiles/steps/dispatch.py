@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import batches
+import kernels
 import log
 import schedule
-from calls import Call, empty_object, once, pass_on, read, short, state
+from calls import Call, empty_object, idle_record, once, pass_on, read, short, state
 from schedule import Job
 
 
@@ -25,14 +26,19 @@ def plan_folder(call: Call, settings: dict[str, Any]) -> dict[str, Any]:
     folder = call.source.parent
     siblings = (path.stem for path in folder.iterdir() if path.suffix == call.source.suffix)
     names = [name for name in siblings if schedule.is_declared(name, settings)]
-    unfit = [name for name in names if not batches.can_share_a_file(call.sibling(name))]
-    jobs = schedule.jobs_by_call(names, settings, unfit)
+    jobs = schedule.jobs_by_call(names, settings, lambda name: batches.conditions(call.sibling(name)))
     number, count = settings["share"] or (1, 1)
     shares = schedule.shares_by_call(jobs, count, str(folder))
+    own = {name: jobs[name] for name, share in shares.items() if share == number}
+    empty_object()
+    idle_record(folder, state()).mkdir(parents=True, exist_ok=True)
+    for name in jobs.keys() - own:
+        idle_record(call.sibling(name), state()).touch()
     return {
         "folder": str(folder),
+        "suffix": call.source.suffix,
         "batched": [name for name, job in jobs.items() if not job or job.kind != "alone"],
-        "jobs": {name: jobs[name] for name, share in shares.items() if share == number},
+        "jobs": own,
         "sources": names,
     }
 
@@ -46,20 +52,29 @@ def compile_as_one(call: Call, batch: Sequence[str], private: Sequence[str]) -> 
 
 def difference(call: Call, job: Job, private: Sequence[str]) -> str | None:
     """Why the batches of this job's family cannot be trusted."""
-    import kernels  # only here, since most calls just copy the empty object, and there are thousands
-
     alone = call.compile(call.sibling(job.first_batch[-1]))
     if not (alone and (together := compile_as_one(call, job.first_batch, private))):
         return "its first batch does not compile"
+    return kernels.difference(alone, together, bundler_of(call))
+
+
+def bundler_of(call: Call) -> str:
     ask = [call.before[0], "-print-prog-name=clang-offload-bundler"]
-    return kernels.difference(alone, together, subprocess.run(ask, stdout=subprocess.PIPE, text=True).stdout.strip())
+    return subprocess.run(ask, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
 def make_batch(call: Call, job: Job, settings: dict[str, Any], output: Path) -> None:
     """A share does not check, because the sample may be another's. The last build does."""
-    private, verdict = settings["batches"]["private"], f"{short(str(call.sibling(job.family)))}.objection"
-    together = None if read(state(verdict)) else compile_as_one(call, job.sources, private)
+    private, verdict = settings["batches"]["private"], f"{short(str(call.source.parent), job.family)}.objection"
+    is_known_to_differ = read(state(verdict)) not in (None, kernels.NO_KERNEL)
+    together = None if is_known_to_differ else compile_as_one(call, job.sources, private)
     objection = None if settings["share"] else once(verdict, lambda: difference(call, job, private))
+    if (
+        objection == kernels.NO_KERNEL
+        and together
+        and not kernels.has_any(kernels.contents(together, bundler_of(call)))
+    ):
+        objection = None  # these sources are all for other archs
     if reason := objection or (None if together else "a batch does not compile"):
         log.say(f"compiling {len(job.sources)} sources of {job.family} one by one: {reason}")
         objects = [str(call.compile(call.sibling(name))) for name in job.sources]
@@ -70,7 +85,7 @@ def make_batch(call: Call, job: Job, settings: dict[str, Any], output: Path) -> 
 
 
 def main() -> None:
-    settings, call = json.loads(os.environ["IMGBUILD_SCHEDULE"]), Call.parse(sys.argv[1:])
+    settings, call = json.loads(os.environ["IMGBUILD_SCHEDULE"]), Call.parse(sys.argv[1:], Path.cwd())
     if not (call and schedule.is_declared(name := call.source.stem, settings)):
         pass_on(sys.argv[1:])
     folder = short(str(call.source.parent), call.source.suffix)
@@ -85,7 +100,7 @@ def main() -> None:
         made = call.compile(call.sibling(job.sources[0])) if job else None
         shutil.copyfile(made if made and job and job.kind == "alone" else empty_object(), output)
     if "-MF" in call.files:
-        Path(call.files["-MF"]).write_text(f"{call.files.get('-MT', output)}: {call.source}\n")
+        Path(call.files["-MF"]).write_text(f"{output}: {call.source}\n")
     with state(f"{folder}.done").open("a") as done:
         print(json.dumps([name, call.flags]), file=done)
 

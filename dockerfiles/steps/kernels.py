@@ -12,6 +12,7 @@ OBJECT, FUNCTION, GLOBAL = 1, 2, 1
 AMDGPU_METADATA = 32
 ENTRY_OFFSET = slice(16, 24)  # of a kernel's descriptor: how far off its code lies, which depends on its neighbours
 ADD_LITERAL, ITS_FIXED_BITS = 0x8000FF00, 0xFF80FF00  # s_add_u32 REGISTER, REGISTER, the next word
+NO_KERNEL = "it has no kernel to compare"
 
 
 class Section(NamedTuple):
@@ -101,6 +102,8 @@ def code_objects(host: list[Section], bundler: str) -> Iterator[tuple[str, bytes
     with tempfile.TemporaryDirectory() as folder:
         bundle, code = Path(folder, "bundle"), Path(folder, "code")
         bundle.write_bytes(b"".join(part.data for part in host if part.name == b".hip_fatbin"))
+        if not bundle.stat().st_size:
+            return
         command = [bundler, "--type=o", f"--input={bundle}"]
         for target in subprocess.run([*command, "--list"], capture_output=True, text=True, check=True).stdout.split():
             if "amdgcn" in target:
@@ -132,14 +135,18 @@ def contents(path: Path, bundler: str) -> dict[tuple[str, str, str], object]:
     return found
 
 
+def has_any(found: dict[tuple[str, str, str], object]) -> bool:
+    return any(kind == "metadata" for kind, _, _ in found)
+
+
 def difference(alone: Path, together: Path, bundler: str) -> str | None:
     """Names the first kernel of the one object that the other lacks, or has in another form."""
     try:
         wanted, found = contents(alone, bundler), contents(together, bundler)
     except (OSError, ValueError, LookupError, struct.error, subprocess.CalledProcessError) as error:
         return f"its GPU code cannot be read: {error}"
-    if not any(kind == "metadata" for kind, _, _ in wanted):
-        return "it has no kernel to compare"
+    if not has_any(wanted):
+        return NO_KERNEL
     differing = [key for key, content in wanted.items() if found.get(key) != content]
     if not differing:
         return None

@@ -15,9 +15,35 @@ case " $* " in
   ;;
 esac
 
-case " $* " in
-*" -c "*) if [ -n "$IMGBUILD_SCHEDULE" ]; then exec "$IMGBUILD_PYTHON" -BES "$IMGBUILD_STEPS/dispatch.py" "$@"; fi ;;
-esac
+# Most calls of a component with batches or shares have no job. There may be thousands, so they are spared Python.
+answer_if_idle() {
+  for argument; do
+    case $flag in -o) object=$argument ;; -MF) dependencies=$argument ;; esac
+    flag=$argument
+    case $argument in -*) continue ;; /*) ;; *) argument=$PWD/$argument ;; esac
+    if [ -f "$IMGBUILD_STATE/idle$argument" ]; then source=$argument; fi
+  done
+  if [ -n "$source" ] && [ -n "$object" ]; then
+    printf '%s\0' "$PWD" "$@" END >>"$IMGBUILD_STATE/idle$source"
+    if [ -n "$dependencies" ]; then printf '%s: %s\n' "$object" "$source" >"$dependencies"; fi
+    exec cp "$IMGBUILD_STATE/empty.o" "$object"
+  fi
+}
+
+if [ -n "$IMGBUILD_SCHEDULE" ]; then
+  case " $* " in
+  *" -c "*)
+    flag='' source='' object='' dependencies=''
+    answer_if_idle "$@"
+    exec "$IMGBUILD_PYTHON" -BES "$IMGBUILD_STEPS/dispatch.py" "$@"
+    ;;
+  " $1 --version ") # hipcc asks before each compile, and clang is slow to load
+    answer=$IMGBUILD_STATE/version/$1
+    [ -s "$answer" ] || { mkdir -p "${answer%/*}" && "$@" >"$answer.$$" && mv "$answer.$$" "$answer"; } || exit
+    exec cat "$answer"
+    ;;
+  esac
+fi
 
 # An old ccache would drop these flags in silence, also from a file of arguments.
 if [ -n "$IMGBUILD_CCACHE_DROPS_XARCH" ]; then

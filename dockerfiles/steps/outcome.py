@@ -1,18 +1,27 @@
 """What the calls of dispatch.py have done, read once the build has ended."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from calls import read
+from calls import Call, idle_record, read
 
 
 def _folders(state: Path) -> Iterator[tuple[dict[str, Any], list[tuple[str, str]]]]:
     """Each folder's plan, and the sources that the build has asked for, with their flags."""
-    for plan in sorted(state.glob("*.plan")):
-        done = plan.with_suffix(".done")
-        yield read(plan), [json.loads(line) for line in done.read_text().splitlines()] if done.exists() else []
+    for file in sorted(state.glob("*.plan")):
+        plan, done = read(file), file.with_suffix(".done")
+        calls = [json.loads(line) for line in done.read_text().splitlines()] if done.exists() else []
+        yield plan, [*calls, *_idle_calls(plan, state)]
+
+
+def _idle_calls(plan: dict[str, Any], state: Path) -> Iterator[tuple[str, str]]:
+    for name in {*plan["sources"]} - plan["jobs"].keys():
+        record = idle_record(Path(plan["folder"], name + plan["suffix"]), state)
+        for folder, *command in (one.split("\0") for one in os.fsdecode(record.read_bytes()).split("\0END\0")[:-1]):
+            yield name, call.flags if (call := Call.parse(command, Path(folder))) else "of another kind"
 
 
 def misfit(state: Path) -> str | None:

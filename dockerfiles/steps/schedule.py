@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple
 
@@ -35,15 +35,18 @@ def is_declared(name: str, settings: Mapping[str, Any]) -> bool:
     return bool(family_of(name, settings) or stated_seconds(name, settings))
 
 
-def jobs_by_call(names: Iterable[str], settings: Mapping[str, Any], unfit: Iterable[str] = ()) -> dict[str, Job | None]:
-    """For each source, what its compile does in its place. None is for an empty object. `unfit` ones join no batch.
+def jobs_by_call(
+    names: Iterable[str], settings: Mapping[str, Any], conditions_of: Callable[[str], str | None] = lambda _: ""
+) -> dict[str, Job | None]:
+    """For each source, what its compile does in its place. None is for an empty object.
 
     Build systems go by name, and all objects end in one library. So the first batched source takes the longest job.
     """
     names, families = sorted(names), defaultdict(list)
-    for name in sorted({*names} - {*unfit}):
-        if family := family_of(name, settings):
-            families[family].append(name)
+    for name in names:
+        if (family := family_of(name, settings)) and (conditions := conditions_of(name)) is not None:
+            # Those for another arch are a family apart, so that each arch has its sample.
+            families[f"{family} under {conditions}" if conditions else family].append(name)
     ranked = sorted(pair for family, members in families.items() for pair in _ranked(family, members, settings))
     jobs = [job for _, job in ranked]
     batched = sorted({name for job in jobs for name in job.sources})

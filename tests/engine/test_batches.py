@@ -108,6 +108,18 @@ def test_each_kind_of_difference_is_seen_and_the_sources_are_compiled_alone(buil
     assert "warning: kernels: sources of code were compiled one by one" in run.stderr
 
 
+def test_sources_for_another_arch_are_batched_apart_and_do_not_spoil_the_check(build):
+    def only_for(arch, names, **more):
+        guard = f"#if !defined(__HIP_DEVICE_COMPILE__) || defined(__{arch}__)\n"
+        return {name: f"{guard}{text}#endif\n" for name, text in family("fwd", names, **more).items()}
+
+    run = build(only_for("gfx950", ["a_1", "b_1"]) | only_for("gfx942", ["a_2", "b_2"]))
+    assert "compiled 4 sources in 2 batches" in run.stderr
+    assert "one by one" not in run.stderr
+    run = build(only_for("gfx950", ["a_1", "b_1"], body=f"*out = 1000 + {ALONE};"))
+    assert re.findall(r"sources of fwd under .*__(gfx\d+)__.* one by one", run.stderr) == ["gfx950"]
+
+
 def test_a_real_error_still_fails_and_names_its_source(build):
     sources = family("fwd")
     run = build(sources | {"fwd_b_2.hip": sources["fwd_b_2.hip"] + "no code"}, expect=1)

@@ -42,7 +42,7 @@ def test_the_first_calls_by_name_take_the_longest_jobs_and_a_sample_follows_its_
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.sets(st.sampled_from(SOURCES)), st.sets(st.sampled_from(SOURCES), max_size=3), st.integers(1, 9))
 def test_each_source_is_in_one_object_and_each_job_in_one_share(names, unfit, count):
-    jobs = schedule.jobs_by_call(names, SETTINGS, unfit)
+    jobs = schedule.jobs_by_call(names, SETTINGS, lambda name: None if name in unfit else "")
     assert jobs.keys() == names
     assert sorted(name for job in jobs.values() if job and job.kind != "sample" for name in job.sources) == sorted(
         names
