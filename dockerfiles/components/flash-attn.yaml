@@ -10,7 +10,8 @@ build:
   generator:
     script: csrc/composable_kernel/example/ck_tile/01_fmha/generate.py
     callers: csrc/flash_attn_ck/mha_*.cpp
-    dispatch: \bfmha_\w+\([^()]*stream_config\)
+    # A call whose result is dropped, or any that is given the stream.
+    dispatch: (?<=  )fmha_(fwd|bwd)\w*\([^;]*\)(?=;)|\b(fmha_\w+|launcher\.run)\([^()]*stream_config\)
     choices:
       all: {types: [bf16, fp16], head_sizes: [32, 64, 128, 256], features: [alibi, dropout]}
       grpo: {types: [bf16], head_sizes: [64, 128, 256], features: []}

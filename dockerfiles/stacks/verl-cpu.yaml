@@ -18,6 +18,7 @@ components:
       - {edit: setup.py, find: '"-d", "fwd_appendkv",', replace: '"-d", "fwd_appendkv", "--filter", "none",'}
       - {edit: setup.py, find: '"-d", "fwd_splitkv",', replace: '"-d", "fwd_splitkv", "--filter", "none@none",'}
     build:
+      generator: {census: null}
       # Its seven API files spend their time in the same headers, so they are compiled as one.
       script: |
         cd csrc/flash_attn_ck

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, NoReturn
 
 SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".c")
 NAMING_A_FILE = ("-o", "-MF", "-MT", "-MQ")
-# These leave GPU code to be made when the objects are linked.
-NOT_FINAL = re.compile(r"-fgpu-rdc|-flto.*|--offload-new-driver|--(offload|cuda)-(host|device)-only|@.*")
+# These leave GPU code to be made when the objects are linked, or hide flags and files.
+NOT_FINAL = re.compile(r"-fgpu-rdc|-flto.*|--offload-new-driver|--(offload|cuda)-(host|device)-only|(@|-o|-MF).+")
 # A compiler that fills a gigabyte with small nodes is faster on them. It does nothing where the kernel offers none.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
@@ -50,6 +50,16 @@ def launcher_environment() -> dict[str, str]:
 def pass_on(command: Sequence[str]) -> NoReturn:
     launcher = os.environ["IMGBUILD_LAUNCHER"]
     os.execve(launcher, [launcher, *command], launcher_environment())
+
+
+def fail(exit_code: int) -> NoReturn:
+    state("compile-error").touch()
+    sys.exit(exit_code if exit_code > 0 else 128 - exit_code)
+
+
+def compile_as_asked(command: Sequence[str]) -> None:
+    if exit_code := subprocess.call([os.environ["IMGBUILD_LAUNCHER"], *command], env=launcher_environment()):
+        fail(exit_code)
 
 
 def idle_record(source: Path, root: Path) -> Path:
@@ -89,7 +99,8 @@ class Call(NamedTuple):
 
     @property
     def flags(self) -> str:
-        return short(self.before, self.after, os.path.realpath(self.folder))
+        """With the folder of its object, since build systems keep each library's apart."""
+        return short(self.before, self.after, os.path.realpath(self.folder), str(Path(self.files["-o"]).parent))
 
     def sibling(self, name: str) -> Path:
         return self.source.with_name(name + self.source.suffix)
@@ -106,6 +117,5 @@ class Call(NamedTuple):
             return done.returncode
 
         if (exit_code := once(f"{output.stem}.exit", run)) and not may_fail:
-            state("compile-error").touch()
-            sys.exit(exit_code if exit_code > 0 else 128 - exit_code)
+            fail(exit_code)
         return None if exit_code else output

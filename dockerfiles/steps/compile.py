@@ -118,15 +118,25 @@ def finish_share(exit_code: int) -> None:
         sys.exit(exit_code or 1)
 
 
-def finish_component(*, has_batches: bool) -> None:
+def require_sound_batches(exit_code: int) -> None:
+    """A build that has failed lacks calls anyway, so that is only a hint then."""
+    missing = outcome.missing_call(STATE)
+    if misfit := outcome.unlike_calls(STATE) or (not exit_code and (missing or outcome.unchecked(STATE))):
+        log.report(misfit=misfit)
+        log.fail(f"error: {misfit}, so batches cannot be used. Correct `build.batches`, or set it to null.")
+    if missing and not outcome.has_compile_error(STATE):
+        log.say("If symbols are undefined because the build leaves out some sources, set `build.batches` to null.")
+
+
+def finish_component(exit_code: int, *, has_batches: bool) -> None:
+    if has_batches:
+        require_sound_batches(exit_code)
+        (WHEELS.parent / "batches.json").write_text(json.dumps(outcome.batches(STATE), sort_keys=True))
+    if exit_code:
+        sys.exit(exit_code)
     (WHEELS / ".gitignore").unlink(missing_ok=True)
     if not list(WHEELS.glob("*.whl")):
         log.fail("the build left no wheel in $WHEELS")
-    if has_batches and (misfit := outcome.misfit(STATE)):
-        log.report(misfit=misfit)
-        log.fail(f"error: {misfit}, so they cannot be batched. Correct `build.batches`, or set it to null.")
-    if has_batches:
-        (WHEELS.parent / "batches.json").write_text(json.dumps(outcome.batches(STATE), sort_keys=True))
     log.report_files(WHEELS.parent)
 
 
@@ -145,7 +155,7 @@ def main() -> None:
     count = jobs.count(args.memory_per_job)
     environment = {**os.environ, **ccache_environment(args.archs), "WHEELS": str(WHEELS)}
     environment |= {"MAX_JOBS": str(count), "CMAKE_BUILD_PARALLEL_LEVEL": str(count)}
-    if batches or args.seconds:
+    if batches or args.share:
         environment |= schedule_environment({"batches": batches, "seconds": args.seconds, "share": args.share})
     if args.share or SHARES.is_dir():
         environment |= share_environment()
@@ -156,10 +166,8 @@ def main() -> None:
     log.report_ccache(environment)
     if args.share:
         finish_share(exit_code)
-    elif exit_code:
-        sys.exit(exit_code)
     else:
-        finish_component(has_batches=bool(batches))
+        finish_component(exit_code, has_batches=bool(batches))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import batches
 import kernels
 import log
 import schedule
-from calls import Call, empty_object, idle_record, once, pass_on, read, short, state
+from calls import Call, compile_as_asked, empty_object, idle_record, once, pass_on, read, short, state
 from schedule import Job
 
 
@@ -93,16 +93,20 @@ def main() -> None:
     if name not in plan["sources"]:  # it was generated after its siblings had begun
         pass_on(sys.argv[1:])
 
+    with state(f"{folder}.calls").open("a") as calls:
+        print(json.dumps([name, call.flags]), file=calls)
     job, output = Job(*plan["jobs"][name]) if name in plan["jobs"] else None, Path(call.files["-o"])
+    if job and job.kind == "alone":
+        compile_as_asked(sys.argv[1:])
+        return
     if job and job.kind == "batch":
         make_batch(call, job, settings, output)
     else:
-        made = call.compile(call.sibling(job.sources[0])) if job else None
-        shutil.copyfile(made if made and job and job.kind == "alone" else empty_object(), output)
+        if job:  # the sample, whose code is in its batch too
+            call.compile(call.sibling(job.sources[0]))
+        shutil.copyfile(empty_object(), output)
     if "-MF" in call.files:
         Path(call.files["-MF"]).write_text(f"{output}: {call.source}\n")
-    with state(f"{folder}.done").open("a") as done:
-        print(json.dumps([name, call.flags]), file=done)
 
 
 if __name__ == "__main__":

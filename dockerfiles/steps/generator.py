@@ -53,9 +53,10 @@ def prepare(settings: Mapping[str, Any], folder: Path, record: Path = RECORD) ->
     doubts = {names: why for names, premises in settings["unreachable"].items() if (why := doubt(premises, callers))}
     unreachable = [names for names in settings["unreachable"] if names not in doubts]
     record.parent.mkdir(exist_ok=True)
-    record.write_text(json.dumps({**settings["choice"], "unreachable": unreachable, "kept": doubts}, sort_keys=True))
+    facts = {**settings["choice"], "unreachable": unreachable, "kept": doubts}
+    record.write_text(json.dumps(facts, sort_keys=True))
     original = script.rename(script.with_stem(f"{script.stem}_all"))
-    arguments = (str(original), settings["not_chosen"], unreachable, str(record))
+    arguments = (str(original), settings["not_chosen"], facts, str(record))
     script.write_text(IN_ITS_PLACE.format(steps=str(Path(__file__).parent), arguments=arguments))
 
 
@@ -63,7 +64,7 @@ def matches_any(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(f"{name}_", pattern) for pattern in patterns)
 
 
-def generate(script: str, not_chosen: list[str], unreachable: list[str], record: str) -> None:
+def generate(script: str, not_chosen: list[str], facts: dict[str, Any], record: str) -> None:
     """Runs the generator, which asks fnmatch of each kernel whether to write it and its branch of the dispatcher.
 
     Its own --filter is one pattern, which cannot say "not". But without one it would not ask.
@@ -77,16 +78,19 @@ def generate(script: str, not_chosen: list[str], unreachable: list[str], record:
     filters = given.filter.split(",") + [""] * given.direction.count(",")
     sys.argv += ["--filter", ",".join(f"{one or '*'}@*@*" for one in filters[: given.direction.count(",") + 1])]
 
+    left_out = [*not_chosen, *facts["unreachable"]]
+
     def is_wanted(name: Any, pat: Any) -> bool:
-        return fnmatch.fnmatchcase(name, pat.partition("@")[0]) and not matches_any(name, [*not_chosen, *unreachable])
+        return fnmatch.fnmatchcase(name, pat.partition("@")[0]) and not matches_any(name, left_out)
 
     fnmatch.fnmatch = is_wanted
     runpy.run_path(script, run_name="__main__")
     written = [path.stem for path in given.output_dir.glob("*.cpp")] if given.output_dir else []
     if unwanted := [name for name in written if matches_any(name, not_chosen)]:
         log.fail(f"error: this generator takes no choice of kernels: it wrote {unwanted[0]}. Set `kernels` to all.")
-    facts = json.loads(Path(record).read_text()) | {"sources": len(written)}
-    Path(record).write_text(json.dumps(facts, sort_keys=True))
+    # The build may narrow them further, as with OPT_DIM.
+    sizes = [size for size in facts["head_sizes"] if any(f"_d{size}_" in name for name in written)]
+    Path(record).write_text(json.dumps(facts | {"head_sizes": sizes, "sources": len(written)}, sort_keys=True))
 
 
 if __name__ == "__main__":

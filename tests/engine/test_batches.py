@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import services
 from support.projects import package
 from support.repositories import write_files
 from support.services import docker
@@ -24,6 +25,7 @@ extern "C" int entry_{name}() {{ return instance::value; }}
 SCRIPT = """
 ls *.hip | xargs -P "$MAX_JOBS" -I{} hipcc $FLAGS -fPIC -MD -MF {}.d -c {} -o {}.o
 hipcc -shared -Wl,--no-undefined *.hip.o -o libkernels.so
+echo library: $(sha256sum libkernels.so)
 echo entries: $(grep -ao 'entry_[a-z_0-9]*' libkernels.so | sort -u)
 echo kernels: $(grep -ao '_Z[0-9]*kernel_[a-z_0-9]*P[if].kd' libkernels.so | sort -u | wc -l)
 uv build -q --wheel --no-build-isolation -o "$WHEELS"
@@ -126,26 +128,44 @@ def test_a_real_error_still_fails_and_names_its_source(build):
     assert "fwd_b_2.hip:7:1: error: unknown type name 'no'" in run.log
 
 
-@pytest.mark.parametrize(
-    ("change", "cause", "compiled"),
-    [
-        (("$FLAGS", "-DOWN={}"), "with the same flags", NAMES[:2]),
-        (("ls *.hip", "ls *_1.hip"), "fwd_a_2, though", ["a_1"]),
-    ],
-    ids=["flags", "left out"],
-)
-def test_a_build_that_treats_siblings_differently_is_repeated_without_batches(build, project, change, cause, compiled):
-    project.components["kernels"]["build"]["script"] = SCRIPT.replace(*change)
+MISFITS = {
+    "flags": ("$FLAGS", "-DOWN={}", "with the same flags", NAMES[:2]),
+    "left out": ("ls *.hip", "ls *_1.hip", "fwd_a_2, though", ["a_1"]),
+    "twice": ("ls *.hip", "ls *.hip *_2.hip", "twice", NAMES[:2]),
+}
+
+
+@pytest.mark.parametrize("misfit", MISFITS)
+def test_a_build_that_treats_siblings_differently_is_repeated_without_batches(build, project, misfit):
+    old, new, cause, compiled = MISFITS[misfit]
+    project.components["kernels"]["build"]["script"] = SCRIPT.replace(old, new).replace('"$MAX_JOBS"', "1")
     run = build(family("fwd", NAMES[:2]))
-    assert re.search(f"warning: kernels: the build does not compile .*{cause}.*again without batches", run.stderr)
+    assert re.search(f"warning: kernels: the build .*{cause}.*again without batches", run.stderr)
     require_whole(run, family("fwd", compiled))
 
 
-def test_shares_leave_the_batches_as_they_are_and_the_last_build_checks_them(build):
+def test_batches_of_which_none_could_be_checked_are_not_used(build, project):
+    project.components["kernels"]["build"]["script"] = SCRIPT.replace("echo kernels", "# ")
+    run = build({f"fwd_{name}.hip": f'extern "C" int entry_{name}() {{ return 1; }}' for name in NAMES[:2]})
+    assert "no batch has a kernel that could be checked; building it again without batches" in run.stderr
+
+
+def test_shares_on_two_engines_give_the_library_of_an_unshared_build(build, project, store):
+    """The last build checks their batches. The unshared build has an engine to itself, and so compiles everything."""
     sources = family("fwd") | family("code", NAMES[:2], body=f"*out = 1000 + {ALONE};")
-    run = build(sources, "--only=kernels", "--shares=3")
+    flags = ["--only=kernels", "--store", store]
+    project("build", "--only=build-tools", "--store", store)
+    with services.second_engine(store="containerd") as engine:
+        unshared = build(sources, *flags, "--store-read-only", env=engine.env)
+        docker("buildx", "prune", "--force", "--filter=type=exec.cachemount", env=engine.env)
+        with services.context_of(engine) as context:
+            run = build({}, *flags, "--shares=3", "--builder", context, "--builder", docker("context", "show"))
     require_whole(run, sources)
-    misses = [one["ccache"]["misses"] for one in run.json["artefacts"] if one["name"].startswith("kernels")]
+    parts = [one for one in run.json["artefacts"] if one["name"].startswith("kernels")]
+    misses = [one["ccache"]["misses"] for one in parts]
+    assert len({one["builder"] for one in parts[:3]}) == 2
     assert (sum(misses[:3]), misses[3]) == (3 + 2, 1)  # the last build compiles the other source of `code` alone
     assert "compiled 4 sources in 2 batches" in run.stderr
     assert "sources of code were compiled one by one" in run.stderr
+    assert unshared.result["ccache"]["hits"] == 0
+    assert re.search("^library: .*", run.log, re.M)[0] == re.search("^library: .*", unshared.log, re.M)[0]

@@ -73,7 +73,7 @@ def test_jobs_that_share_only_a_store_give_what_an_unshared_build_gives(parts, s
 
 @pytest.mark.slow
 def test_a_lost_share_costs_only_time(parts, tag):
-    first_share_dies = """case $IMGBUILD_SCHEDULE in *'"share": [1,'*) exit 1 ;; esac"""
+    first_share_dies = """case ${IMGBUILD_SCHEDULE:-} in *'"share": [1,'*) exit 1 ;; esac"""
     parts.components["parts"]["build"]["script"] = first_share_dies + SCRIPT
     run = parts("build", "--shares=2", "--no-smoke", "-t", tag)
     assert "This share is lost" in run.stderr

@@ -109,7 +109,7 @@ def artefact_jobs(artefacts: Mapping[str, Artefact], in_store: Collection[str], 
     actions: dict[str, Action] = {name: "pull" if name in in_store else "build" for name in artefacts}
     lacking = [name for name in needed_for(artefacts.keys() - shares, artefacts, actions) if name not in in_store]
     ids = {name: f"{name}-{artefacts[name].key[:12]}" for name in lacking}
-    counts = {one: len(own) for name in lacking if (own := shares & {*artefacts[name].needs}) for one in (name, *own)}
+    count = max(len(shares.intersection(artefact.needs)) for artefact in artefacts.values())
     awaited = ids.keys() - shares
     return [
         ArtefactJob(
@@ -117,7 +117,7 @@ def artefact_jobs(artefacts: Mapping[str, Artefact], in_store: Collection[str], 
             id=job_id,
             artefact=name,
             stage=ARTEFACT_STAGES[stages[name]],
-            shares=counts.get(name),
+            shares=count if count and artefacts[name].kind in ("share", "component") else None,
             needs=[ids[need] for need in artefacts[name].needs if need in awaited and stages[need] < stages[name]],
         )
         for name, job_id in ids.items()

@@ -18,7 +18,7 @@ from imgbuild.errors import UsageError
 from imgbuild.files import home
 
 CA_VARIABLES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE")
-MOST_SHARES = 256  # GitHub runs no more jobs from one matrix
+MOST_SHARES = 256  # each is a mount of the last build
 
 _MAX_SECRET_BYTES = 500 * 1024  # BuildKit's limit
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")

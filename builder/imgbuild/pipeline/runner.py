@@ -32,7 +32,7 @@ _HOST_FAULTS = ("disk", "network")
 
 
 class UnfinishedShareError(FailedError):
-    """A share has failed, though none of its own sources has. The last build will meet the cause, if it is real."""
+    """A share has failed through no fault of its own sources. The last build will meet the cause, if it is real."""
 
 
 @dataclass
@@ -174,9 +174,9 @@ def _failure(artefact: Artefact, log: BuildLog, findings: list[LogFinding]) -> I
     tail = "\n".join(f"  | {line}" for line in log.tail().splitlines())
     advice = [f"Cause (line {finding.line}): {finding.cause} {finding.fix}" for finding in findings[:1]]
     kind: type[ImgbuildError] = FailedError
-    if findings and findings[0].kind in _HOST_FAULTS:
+    if (cause := findings[0].kind if findings else None) in _HOST_FAULTS:
         kind = HostError
-    elif artefact.kind == "share" and not log.reported.get("compile_error"):
+    elif artefact.kind == "share" and (cause == "memory" or not log.reported.get("compile_error")):
         kind = UnfinishedShareError
     return kind(f"its build failed\n{tail}", place=artefact.name, remedy="\n".join([*advice, f"Full log: {log.path}"]))
 

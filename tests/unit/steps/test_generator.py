@@ -80,7 +80,9 @@ def test_kernels_are_built_after_all_once_the_source_may_call_them(source, file,
     assert file in record["kept"][kept]
 
 
-def test_every_call_to_a_dispatcher_is_checked(source):
+@pytest.mark.parametrize("stream", ["stream_config", "ck_tile::stream_config{stream}"])
+def test_every_call_to_a_dispatcher_is_checked(source, stream):
+    edit(source / "csrc/flash_attn_ck/mha_fwd_kvcache.cpp", "splitkv_args, stream_config", f"splitkv_args, {stream}")
     generate(source, "grpo")
     callers = "".join(path.read_text() for path in source.glob("csrc/flash_attn_ck/*.cpp"))
     calls = re.findall(r"(?m)^(.*)\bfmha_(?:fwd|bwd|fwd_appendkv|fwd_splitkv)\(\w", callers)
@@ -96,6 +98,7 @@ def test_a_filter_of_the_builds_own_still_applies(source):
     kinds = {re.match(r"(\w+?)_b\d", name)[1] for name in names}
     assert kinds == {"fmha_fwd_d64_bf16_group", "fmha_fwd_splitkv_d32_fp16_batch"}
     assert not [name for name in names if "_logits_" in name]
+    assert json.loads((source / "record.json").read_text())["head_sizes"] == [32, 64]
 
 
 def test_a_source_without_the_generator_is_built_as_it_is_unless_kernels_are_chosen(source):
