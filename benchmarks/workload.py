@@ -2,18 +2,25 @@
 
 import os
 import shutil
-import subprocess
-import sys
-import tarfile
+from pathlib import Path
 
-from imgbuild.engine.engine import Engine
-from imgbuild.network.site import Site
-from imgbuild.sources.base import Access
-from imgbuild.sources.index import IndexSource
+from imgbuild.plan.kernels import generator_settings
+from support import flash_attn
 from support.cli import REPOSITORY
 from support.repositories import write_files
 from support.services import docker
+from support.steps import load_step
 
+# Those of Flash Attention 2.8.3's setup.py and of torch's extension builder, for HIP 7. Two more are left out, because
+# Debian's clang does not finish with them: -amdgpu-early-inline-all=true and -amdgpu-function-calls=false.
+FLAGS = """
+-O3 -std=c++17 -fPIC -w -fno-gpu-rdc -fgpu-flush-denormals-to-zero -fno-offload-uniform-block
+-mllvm --lsr-drop-solution=1 -mllvm -enable-post-misched=0
+-DCK_TILE_FMHA_FWD_FAST_EXP2=1 -DCK_TILE_FLOAT_TO_BFLOAT16_DEFAULT=3 -DCK_USE_XDL -DUSE_PROF_API=1
+-DCK_ENABLE_BF16 -DCK_ENABLE_BF8 -DCK_ENABLE_FP16 -DCK_ENABLE_FP32 -DCK_ENABLE_FP64 -DCK_ENABLE_FP8 -DCK_ENABLE_INT8
+-D__HIP_PLATFORM_HCC__=1 -D__HIP_PLATFORM_AMD__=1 -DUSE_ROCM=1 -D__HIP_NO_HALF_OPERATORS__=1
+-D__HIP_NO_HALF_CONVERSIONS__=1 -Iinclude -Ifmha
+"""
 PYPROJECT = """
 [build-system]
 requires = ["ninja", "setuptools"]
@@ -22,14 +29,14 @@ name = "attention"
 version = "1.0"
 [tool.setuptools]
 packages = ["attention"]
-package-data = {attention = ["*.so"]}
+package-data = {attention = ["*.so", "*.o"]}
 """
 # As torch's extension builder does it: a ninja file that names hipcc by its absolute path.
 SETUP = """
 import glob, os, shutil, subprocess, sys, setuptools
 if "bdist_wheel" in sys.argv:
     hipcc = f"{shutil.which('hipcc')} --offload-arch={os.environ['GPU_ARCHS']} -fPIC"
-    flags = "-O3 -std=c++17 -w -DCK_TILE_FMHA_FWD_FAST_EXP2=1 -fgpu-flush-denormals-to-zero -Iinclude -Ifmha"
+    flags = " ".join(open("flags").read().split())
     sources = sorted(glob.glob("kernels/*.cu"))
     with open("build.ninja", "w") as ninja:
         print(f"rule compile\\n  command = {hipcc} {flags} -c $in -o $out", file=ninja)
@@ -37,6 +44,8 @@ if "bdist_wheel" in sys.argv:
         print(*(f"build {source}.o: compile {source}" for source in sources), sep="\\n", file=ninja)
         print("build attention/kernels.so: link", *(f"{source}.o" for source in sources), file=ninja)
     subprocess.run(["ninja", "-j", os.environ["MAX_JOBS"]], check=True)
+    for source in sources if os.path.exists("keep-objects") else ():
+        shutil.copy(f"{source}.o", "attention")
 setuptools.setup()
 """
 # One chain in upstream's manner: a ccache mount and the CMake launchers, each component installed as it is built.
@@ -60,28 +69,38 @@ RUN --mount=type=secret,id=ca pip install --cert /run/secrets/ca --no-deps -r /r
 """
 
 
-def kernel_commits(repository, count, scratch):
-    """Commits `count` forward kernels of head size 128 in bf16, then two changes. Returns the commits by name."""
-    access = Access(Site(), Engine())
-    url, _ = IndexSource(package="flash-attn", specifier="==2.8.3", python="3.12", sdist=True).find(access, place="")
-    access.session.download(url, scratch / "sdist", place="")
-    with tarfile.open(scratch / "sdist") as sdist:
-        sdist.extractall(scratch, filter="data")
-    ck = scratch / "flash_attn-2.8.3/csrc/composable_kernel"
-    shutil.copytree(ck / "include/ck_tile", repository.folder / "include/ck_tile")
-    shutil.copytree(ck / "example/ck_tile/01_fmha", repository.folder / "fmha")
-    generate = [sys.executable, ck / "example/ck_tile/01_fmha/generate.py", "-d", "fwd", "--receipt", "2"]
-    subprocess.run([*generate, "--output_dir", scratch / "generated"], check=True)
-    sources = sorted((scratch / "generated").glob("fmha_fwd_d128_bf16_*.cpp"))[:count]
-    kernels = {f"kernels/{source.stem}.cu": source.read_text() for source in sources}
-    changed = min(kernels)
-    return {
-        "first": repository.commit(
-            kernels | {"pyproject.toml": PYPROJECT, "setup.py": SETUP, "attention/__init__.py": ""}
-        ),
-        "no kernel": repository.commit({"attention/__init__.py": "CHANGED = True\n"}),
-        "one kernel": repository.commit({changed: kernels[changed] + "\nint changed = 1;\n"}),
-    }
+class Kernels:
+    """Flash Attention's generated sources, by their names."""
+
+    def __init__(self, scratch):
+        self._source = flash_attn.download(scratch)
+        self.every = flash_attn.generate(self._source, scratch / "every")
+        recipe = flash_attn.recipe()
+        self.settings = {"batches": recipe.build.batches.model_dump(), "seconds": recipe.build.compile_seconds}
+        shutil.copytree(self._source / flash_attn.GENERATOR.parent, scratch / "fmha")
+        load_step("generator").prepare(generator_settings("flash-attn", recipe), self._source, scratch / "record")
+        self.callable = flash_attn.generate(self._source, scratch / "callable")
+        self._headers = {
+            "include/ck_tile": self._source / "csrc/composable_kernel/include/ck_tile",
+            "fmha": scratch / "fmha",
+        }
+
+    def first_batches(self, counts):
+        """The sources of so many batches of each family, as a whole build would make them, and in order of name."""
+        jobs = load_step("schedule").jobs_by_call(self.callable, self.settings).values()
+        batches = sorted((job.family, job.sources) for job in jobs if job and job.kind == "batch")
+        of = {family: [names for one, names in batches if one == family] for family in counts}
+        return [name for family, count in counts.items() for names in of[family][:count] for name in names]
+
+    def commit(self, repository, names, more=None):
+        for place, folder in self._headers.items():
+            shutil.copytree(folder, repository.folder / place)
+        files = {"pyproject.toml": PYPROJECT, "setup.py": SETUP, "flags": FLAGS, "attention/__init__.py": ""}
+        return repository.commit(files | {path_of(name): self.every[name] for name in names} | (more or {}))
+
+
+def path_of(name):
+    return str(Path("kernels", f"{name}.cu"))
 
 
 class Baseline:

@@ -34,14 +34,14 @@ build:
         - {count: 46, features: [dropout]}
         - {count: 46, features: [alibi, dropout]}
   compile_seconds:
-    flash_*: 50
-    fmha_*: 15
-    fmha_bwd_api: 140
+    flash_*: 55
+    fmha_*: 20
+    fmha_bwd_api: 160
     fmha_bwd_d[0-9]*: 60
-    fmha_fwd_d*: 30
-    fmha_fwd_splitkv_api: 60
-    fmha_fwd_splitkv_d*: 35
-    mha_*: 70
+    fmha_fwd_d*: 40
+    fmha_fwd_splitkv_api: 70
+    fmha_fwd_splitkv_*: 33
+    mha_*: 55
   batches:
     family: fmha_\w+?_d\d+_[a-z]+\d+  # a kind of kernel, a head size and a type, such as fmha_bwd_d128_bf16
     private: [instance, run_instance]

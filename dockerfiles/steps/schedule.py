@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import batches
 
-FURTHER_SOURCE = 1 / 6  # what a source adds to a batch, as a part of its time alone
+FURTHER_SOURCE = 1 / 9  # what a source adds to a batch, as a part of its time alone
 
 
 class Job(NamedTuple):
