@@ -1,4 +1,4 @@
-"""Checks each built wheel against the lock, and writes the image's manifest."""
+"""Checks each built wheel against the lock, and writes the manifest. It runs in the image less its components."""
 
 import filecmp
 import importlib.metadata
@@ -8,6 +8,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,14 @@ from common import BUILD_TOOLS, output_of
 from install import set_fixed_times, wheel_headers
 
 # Taken before the build tools join the path: they are no part of the image.
-IN_TOOLCHAIN = {found.name: found.version for found in importlib.metadata.distributions() if found.name}
+INSTALLED = {found.name: found.version for found in importlib.metadata.distributions() if found.name}
 sys.path.insert(0, str(BUILD_TOOLS))
 
 from packaging.requirements import Requirement  # noqa: E402
 from packaging.utils import canonicalize_name, parse_wheel_filename  # noqa: E402
 from packaging.version import Version  # noqa: E402
 
-OUT = Path("/out")
-FOUNDATION = Path("/foundation")  # the image without its components
+ROOT, OUT = Path("/"), Path("/out")
 
 
 def wheel_problems(manifest: dict[str, Any], wheels: dict[str, list[Path]]) -> Iterator[str]:
@@ -48,7 +48,7 @@ def unmet_requirements(
     manifest: dict[str, Any], wheels: dict[str, list[Path]], exempt: dict[str, Any]
 ) -> Iterator[str]:
     files = {file: parse_wheel_filename(file.name)[:2] for found in wheels.values() for file in found}
-    installed = {canonicalize_name(name): version for name, version in (IN_TOOLCHAIN | manifest["packages"]).items()}
+    installed = {canonicalize_name(name): version for name, version in (INSTALLED | manifest["packages"]).items()}
     installed |= {package: str(version) for package, version in files.values()}
     for file, (package, _) in files.items():
         for requirement in map(Requirement, [] if package in exempt["of"] else wheel_headers(file, "Requires-Dist")):
@@ -62,7 +62,13 @@ def unmet_requirements(
                 )
 
 
-def clashes(packages: Path, layers: list[Path]) -> dict[str, list[str]]:
+@cache
+def files_of(packages: frozenset[str]) -> set[str]:
+    installed = (one for one in importlib.metadata.distributions() if canonicalize_name(one.name or "") in packages)
+    return {os.path.normpath(str(one.locate_file(file))) for one in installed for file in one.files or ()}
+
+
+def clashes(packages: frozenset[str], layers: list[Path]) -> dict[str, list[str]]:
     """The files that a component ships, and that another layer ships with other content. The last owner's is seen."""
     shipped = defaultdict(list)
     for layer in layers:
@@ -71,18 +77,17 @@ def clashes(packages: Path, layers: list[Path]) -> dict[str, list[str]]:
                 shipped[Path(folder, name).relative_to(layer)].append(layer)
     found = {}
     for path, owners in shipped.items():
-        # What this stage has too is the toolchain's, which a component may replace.
-        is_in_a_package = (packages / path).is_file() and not is_same(packages / path, Path("/", path))
-        first, *others = [*([packages] if is_in_a_package else []), *owners]
+        is_in_a_package = (ROOT / path).is_file() and str(ROOT / path) in files_of(packages)
+        first, *others = [*([ROOT] if is_in_a_package else []), *owners]
         if not all(is_same(first / path, other / path) for other in others):
-            found[f"/{path}"] = ["a Python package" if owner == packages else owner.name for owner in (first, *others)]
+            found[f"/{path}"] = ["a Python package" if owner == ROOT else owner.name for owner in (first, *others)]
     return found
 
 
 def is_same(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
-    return other.is_file() and filecmp.cmp(one, other, shallow=False)
+    return filecmp.cmp(one, other, shallow=False)
 
 
 def followed(pinned: str, packaged: str) -> str:
@@ -113,9 +118,8 @@ def main() -> None:
 
     for outcome in (*Path("/artefacts").glob("*/batches.json"), *Path("/artefacts").glob("*/kernels.json")):
         manifest["components"][outcome.parent.name][outcome.stem] = json.loads(outcome.read_text())
-    manifest["clashes"] = clashes(FOUNDATION, sorted(Path("/layers").glob("*")))
-    database = FOUNDATION / "var/lib/dpkg"
-    listing = output_of("dpkg-query", f"--admindir={database}", "--show", "--showformat=${Package} ${Version}\n")
+    manifest["clashes"] = clashes(frozenset(manifest["packages"]), sorted(Path("/layers").glob("*")))
+    listing = output_of("dpkg-query", "--show", "--showformat=${Package} ${Version}\n")
     manifest["apt"] = dict(line.split(" ", 1) for line in listing.splitlines())
     follow_apt(manifest, json.loads(Path("/record/follows-apt.json").read_text()))
     (OUT / "opt/imgbuild").mkdir(parents=True)

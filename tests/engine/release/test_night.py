@@ -68,6 +68,24 @@ def test_three_nights_and_a_release(fork):
     a_release_needs_a_gpu_result(fork, digest)
 
 
+def test_a_night_compiles_a_component_in_shares_and_makes_up_for_a_lost_one(fork, project):
+    sources = {f"part_{number}.c": f"int part_{uuid.uuid4().hex};" for number in range(6)}
+    fork.upstream.commit(sources)
+    third_share_dies = """case ${IMGBUILD_SCHEDULE:-} in *'"share": [3,'*) exit 1 ;; esac"""
+    script = f'{third_share_dies}\nfor source in part_*.c; do cc -c "$source"; done'
+    project.components["tracked"]["build"] = compiling(script, compile_seconds={"part_*": 1})
+    project.save()
+    fork.origin.commit({"matrix.yaml": (project.folder / "matrix.yaml").read_text()})
+    fork.variables |= {"STACKS": "mine", "SHARES": "3"}
+    night = fork.play("nightly")
+    assert [name.rpartition("-")[0] for name in night.failed] == ["cells/shares/work/tracked.share-3-of-3"]
+    [job] = (job for job in night.report("plan")["artefacts"] if job["artefact"] == "tracked")
+    built = night.report(f"{job['id']}.build")["artefacts"]
+    assert [one["status"] for one in built if ".share-" in one["name"]] == ["done", "done", "failed"]
+    assert built[-1]["ccache"]["misses"] == 2
+    assert night.results[f"promote/{fork.cell}"] == "success"
+
+
 def the_first_night_builds_pushes_and_proposes_its_lock(fork):
     night = fork.play("nightly")
     assert night.failed == []

@@ -36,6 +36,15 @@ def test_no_job_waits_for_one_of_its_own_stage():
     assert jobs_for(artefacts)["heavy"] == ("components", ["build-tools"])
 
 
+def test_shares_have_a_stage_and_no_job_waits_for_them():
+    artefacts = artefacts_of(one=1, shares=2, packages=True)
+    del artefacts["image"]
+    below = ["toolchain", "build-tools"]
+    jobs = {"one.2": ("shares", []), "one": ("components", []), "packages": ("components", [])}
+    assert jobs_for(artefacts, in_store=[*below, "one.1"]) == jobs
+    assert jobs_for(artefacts, in_store=[*below, "one", "packages"]) == {}
+
+
 def test_only_a_branch_is_followed(project, web):
     upstream = Repository(web, "upstream")
     commit = upstream.commit({"file": ""})
