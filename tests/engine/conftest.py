@@ -49,8 +49,8 @@ def starter_image(starter_build):
 
 @pytest.fixture(scope="session")
 def small_toolchain(tmp_path_factory):
-    """Builds the toolchain of the `project` fixture, so that a test sees only its own components built."""
-    Project(tmp_path_factory.mktemp("small"))("build", "--only", "build-tools")
+    """Builds all that lies below the `project` fixture's components, so that a test sees only its own built."""
+    Project(tmp_path_factory.mktemp("small"))("build", "--only", "python-packages")
 
 
 @pytest.fixture(scope="session")

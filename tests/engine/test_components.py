@@ -48,7 +48,7 @@ def test_a_ready_wheel_and_an_apt_package_reach_the_image(project, web, tag):
     project.stack["apt"] = ["hello"]
     project("lock")
     web.agents.clear()
-    assert built(project("build", "-t", tag, "--no-host-probe")) == ["ready"]
+    assert {*built(project("build", "-t", tag, "--no-host-probe"))} - {"python-packages"} == {"ready"}
     assert web.agents == {"imgbuild"}  # some CDNs refuse urllib's own
     output = docker("run", "--rm", "--network=none", tag, "sh", "-c", "python -m ready && hello")
     assert output.splitlines() == [mark, "Hello, world!"]

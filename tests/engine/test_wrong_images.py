@@ -56,6 +56,15 @@ def test_a_file_that_two_components_ship_is_named(project, tag):
     assert "same.py" not in check["detail"]
 
 
+def test_a_file_that_a_python_package_ships_too_is_named(project, tag):
+    project.stack["pip"] = ["six"]
+    files = package("alpha") | {"six.py": ""}
+    project.add("alpha", files | {"pyproject.toml": files["pyproject.toml"].replace('= ["', '= ["six", "')})
+    detail = project("build", "--no-smoke", "-t", tag).named("checks")["duplicates"]["detail"]
+    assert detail.startswith("a Python package and alpha each ship ")
+    assert detail.endswith("site-packages/six.py, and the image has alpha's")
+
+
 def test_a_tree_is_audited_as_a_wheel_is(project, tag):
     script = """
     echo 'int helper(void) { return 1; }' >h.c; cc -shared -fPIC h.c -o /usr/lib/libonlyinbuild.so

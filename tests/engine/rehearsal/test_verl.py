@@ -152,7 +152,10 @@ def test_credentials_reach_no_log(verl_rehearsal, verl_upstream):
 def test_moving_one_pin_rebuilds_one_component(verl_upstream):
     plan = verl_upstream("plan", "verl", "--set", "flash-attn=main")
     rebuilt = [name for name, artefact in plan.named("artefacts").items() if artefact["action"] != "reuse"]
-    assert rebuilt == ["flash-attn"]
+    assert rebuilt == [
+        "flash-attn",
+        "python-packages",
+    ]  # until the new commit is locked, its requirements are not known
 
 
 @pytest.mark.usefixtures("verl_rehearsal")
