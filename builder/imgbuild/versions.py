@@ -2,6 +2,8 @@
 
 from packaging.version import InvalidVersion, Version
 
+NO_TAG = "0.1.dev"  # how the version of a commit starts when no tag comes before it
+
 
 def is_version(actual: str, pinned: str, *, prefix: bool) -> bool:
     """2.1.0 is 2.1, and 2.14.1+debian is 2.14.1. With `prefix`, 3.12.4 is also 3.12; 3.120 never is."""

@@ -1,12 +1,5 @@
 # The rules of `imgbuild check`. Their fields, and the facts that a template sees, are in matrix/rules.py.
-
-# Lets a rule judge these commits before they are locked, and in a fork that has no tags.
-known_versions:
-  83f9e450cd10e20701fb109db9c7703d376f282b: 2.8.4  # flash-attn
-  # vLLM, as builds of these commits report themselves
-  1ff9d3353: 0.20.2rc1.dev253
-  18d87a87d: 0.22.1rc1.dev384
-  43914dd74: 0.22.1rc1.dev392
+# Those that only compare versions are in version-rules.yaml.
 
 rules:
   gfx950-needs-rocm-7:
@@ -67,28 +60,6 @@ rules:
     remedy: Pin an older flash-attn, or raise max_version with an edit to transformer-engine.
     source: ROCm/TransformerEngine, transformer_engine/pytorch/attention/dot_product_attention/utils.py
 
-  bridge-needs-newer-core:
-    about: [megatron-bridge, megatron-core]
-    finds: >-
-      {% if versions["megatron-bridge"] is within(">=0.5") and versions["megatron-core"] is within("<0.17") %}
-        megatron-bridge {{ versions["megatron-bridge"] }} cannot import on megatron-core {{ versions["megatron-core"] }}.
-      {% endif %}
-    reason: It imports modules that 0.16 lacks, such as megatron.training.models.base, and its metadata does not say so.
-    remedy: Pin megatron-core 0.18.0, as the stack verl-bridge does.
-    source: megatron-bridge 0.5.0, megatron/bridge/models/common/base.py
-
-  # .dev0 is the earliest form of a release, so both bounds count a pre-release as the release that it leads to.
-  vllm-needs-newer-torch:
-    about: [vllm, torch]
-    finds: >-
-      {% if "vllm" in components and versions.vllm is within(">=0.22.dev0")
-            and versions.torch is within("<2.10.dev0") %}
-        vLLM {{ versions.vllm }} cannot be built on torch {{ versions.torch }}.
-      {% endif %}
-    reason: From 0.22 on, its ROCm build has an extension on the stable ABI of torch 2.10.
-    remedy: Pin vLLM 0.21 or earlier, or pick a --toolchain with torch 2.10 or later, such as rocm7.0.2-torch2.10.
-    source: vllm-project/vllm, _C_stable_libtorch in CMakeLists.txt
-
   aiter-from-index:
     finds: "{% if 'aiter' in from_index %}The index's `aiter` is the wrong package.{% endif %}"
     reason: That name belongs to an unrelated project.
@@ -124,7 +95,16 @@ rules:
       {% endif %}
     reason: A trainer that hands weights to its rollout engine runs out of memory after some steps.
     remedy: 'Add HSA_ENABLE_IPC_MODE_LEGACY: "1" to the stack''s `env`.'
-    source: radixark/miles pull request 1707
+    source: radixark/miles pull requests 1707 and 1713
+
+  no-expandable-segments:
+    finds: >-
+      {% if "torch-memory-saver" in components and "expandable_segments:True" in env.get("PYTORCH_CUDA_ALLOC_CONF", "") %}
+        The image's environment turns on expandable segments.
+      {% endif %}
+    reason: torch-memory-saver refuses them from 0.0.9 on, and before that frees nothing.
+    remedy: Remove expandable_segments from PYTORCH_CUDA_ALLOC_CONF.
+    source: "torch-memory-saver 0.0.9: entrypoint.py; fzyzcjy/torch_memory_saver issue 24"
 
   probe-modules:
     finds: >-
@@ -133,7 +113,7 @@ rules:
         {{ "Did you mean '%s'?" % end.nearest if end.nearest }}
       {% endfor %}
     reason: The image would fail that smoke test once it is built.
-    remedy: Name one of imgbuild's probe modules. With self_test, a package tests itself.
+    remedy: Name one of imgbuild's probe modules, or a file of your own as `script`. With self_test, a package tests itself.
     source: dockerfiles/probes
 
   required-checks:
