@@ -9,6 +9,7 @@ from imgbuild.audit.policy import matches, policy
 from imgbuild.audit.survey import surveyed
 from imgbuild.checks import Check, failures
 from imgbuild.engine.engine import Engine
+from imgbuild.engine.opened import open_image
 from imgbuild.manifest import Manifest, ManifestComponent
 
 _UNBUILT = "unbuilt"
@@ -21,16 +22,18 @@ def without_builds(manifest: Manifest) -> Manifest:
         for name, part in manifest.components.items()
         if part.key
     }
-    return manifest.model_copy(update={"components": manifest.components | unbuilt, "keys": {}, "lock": {}})
+    return manifest.model_copy(
+        update={"components": manifest.components | unbuilt, "keys": {}, "lock": {}, "assembly": None}
+    )
 
 
 def certain_failures(engine: Engine, image: str, waive: Collection[str]) -> list[Check]:
     """The image's manifest comes from `without_builds`."""
-    with surveyed(engine, engine.images.require(image), name=image) as survey:
+    with surveyed(open_image(engine, image)) as survey:
         # The unbuilt components count as installed, so that the checks already look for what they will need.
         coming = {name: [Distribution(name, _UNBUILT, (), "")] for name in survey.built}
         foreseen = replace(survey, distributions={**survey.distributions, **coming})
-        checks = judge(foreseen, (), waive, with_linking=False).checks  # that check fails only for what was built
+        checks = judge(foreseen, (), waive, with_linking=False).checks  # the early imports try torch
     return [
         check
         for check in failures(checks)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from imgbuild.audit import tree
 from imgbuild.audit.findings import Finding, Severity, some, verdict
-from imgbuild.audit.linking import loaded_by_torch, trace_loading
+from imgbuild.audit.linking import import_torch, trace_loading
 from imgbuild.audit.scan.binary import HIP_RUNTIME
 from imgbuild.audit.survey import Survey
 from imgbuild.checks import Check
@@ -46,7 +46,7 @@ def _loaded(survey: Survey) -> set[str]:
     """The libraries that torch loads, and then those that imgbuild's components would add."""
     if not (python := survey.python):
         return set()
-    first = loaded_by_torch(python)
+    first = import_torch(python).libraries
     users = [
         path
         for path, contents in survey.snapshot.binaries.items()

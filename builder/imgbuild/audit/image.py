@@ -21,6 +21,7 @@ from imgbuild.audit.survey import Survey, surveyed
 from imgbuild.checks import Check, failures
 from imgbuild.engine.engine import Engine
 from imgbuild.engine.images import HistoryStep
+from imgbuild.engine.opened import ImageFile, OpenedImage, open_image
 from imgbuild.files import cache_dir, write_atomically
 from imgbuild.reports.images import AuditReport, Size
 from imgbuild.waivers import AUDIT_CHECKS, with_waivers
@@ -43,19 +44,25 @@ def audit_image(
     engine: Engine, image: str, archs: Sequence[str] | None = None, *, waive: Collection[str] = ()
 ) -> AuditReport:
     """`archs` default to those in the image's manifest. `waive` adds to the waivers that its stack left there."""
-    found = engine.images.require(image)
-    asked = sorted(archs or ())
-    kept = cache_dir() / "audit" / f"{audit_key(found.id, asked, sorted(AUDIT_CHECKS.intersection(waive)))}.json"
+    opened, asked = open_image(engine, image), sorted(archs or ())
+    if isinstance(opened, ImageFile):  # its report depends on this host's programs too
+        return _audit(opened, asked, waive)
+    kept = cache_dir() / "audit" / f"{audit_key(opened.info.id, asked, sorted(AUDIT_CHECKS.intersection(waive)))}.json"
     with suppress(OSError, ValueError):
         return AuditReport.model_validate_json(kept.read_bytes())
-    with surveyed(engine, found, name=image) as survey:
-        report = judge(survey, asked, waive)
-    report.layers, report.packages = _layers(engine.images.history(found)), _packages(survey)
-    report.checks.append(_size(report.layers, report.packages))
+    report = _audit(opened, asked, waive)
     # A failure may be the host's, such as a probe killed for memory, so it is always looked at again.
     if not failures(report.checks):
         with suppress(OSError, ValueError):
             write_atomically(kept, report.model_dump_json())
+    return report
+
+
+def _audit(image: OpenedImage, archs: Sequence[str], waive: Collection[str]) -> AuditReport:
+    with surveyed(image) as survey:
+        report = judge(survey, archs, waive)
+    report.layers, report.packages = _layers(image.history()), _packages(survey)
+    report.checks.append(_size(report.layers, report.packages))
     return report
 
 
@@ -71,8 +78,11 @@ def judge(survey: Survey, archs: Sequence[str], waive: Collection[str], *, with_
     compiled: frozenset[str] = frozenset()
     if manifest := survey.manifest:
         archs, waive = archs or manifest.archs, {*waive, *manifest.waived}
-        parts = manifest.components.items()
-        compiled = frozenset(canonicalize_name(part.distribution or name) for name, part in parts if part.gpu_code)
+        parts = {canonicalize_name(part.distribution or name): part for name, part in manifest.components.items()}
+        holding = {survey.owners.get(path) for path, contents in survey.snapshot.binaries.items() if contents.targets}
+        compiled = frozenset(
+            name for name, part in parts.items() if part.gpu_code or (part.may_hold_gpu_code and name in holding)
+        )
     report = audit_gpu_code(Subject(survey.snapshot.binaries, survey.owners, archs, compiled))
     linking = [check_linking(survey)] if with_linking else []
     checks = [*report.checks, check_hip_runtime(survey, archs), *linking, *(check(survey) for check in _CHECKS)]

@@ -8,14 +8,14 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from typing import NamedTuple
 
 from imgbuild.audit import tree
 from imgbuild.audit.findings import Finding, counted, some, verdict
 from imgbuild.audit.policy import matches, policy
 from imgbuild.audit.survey import Python, Survey
 from imgbuild.checks import Check
-from imgbuild.engine.containers import Completed
+from imgbuild.engine.container import Completed
 
 _TRACE = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
 # LD_PRELOAD cannot quote a space or a colon.
@@ -24,29 +24,39 @@ _NO_LIBRARY = re.compile(r"^\t(\S+) => not found", re.MULTILINE)
 _NO_VERSION = re.compile(r"(\S+): version `([^']+)' not found \(required by (\S+)\)")
 _NO_SYMBOL = re.compile(r"^(?:undefined symbol: |symbol )([^\s,]+).*\t\((\S+)\)$", re.MULTILINE)
 _REFUSED = re.compile(r"object '(\S+)' from LD_PRELOAD cannot be preloaded \((.*)\)")
+_TORCH_SYMBOL = re.compile(r"_Z[A-Z]*(3c10|2at|5torch|6caffe2)|aoti_torch|torch_")
 _LOADED_BY_TORCH = "import torch; print(open('/proc/self/maps').read())"
 # The kernel allows one variable 128 KiB.
 _PRELOAD_LIMIT = 400
 
 
+class Torch(NamedTuple):
+    libraries: list[str]  # that importing it loads
+    error: str
+
+
 def check_linking(survey: Survey) -> Check:
     if not (python := survey.python):
-        return Check("linking", "not-run", "the image has no working Python")
-    ours = survey.built
-    if not (packages := _libraries_by_package(survey, ours)):
-        return Check("linking", "not-run", "no extension holds GPU code or links torch or HIP")
-    if "libc.so.6 =>" not in python.run("", _TRACE).stdout:
-        return Check("linking", "not-run", "the image's Python does not use glibc's loader")
-    torch_libraries = cache(partial(loaded_by_torch, python))
-    findings = []
+        return Check("linking", "not-run", survey.why_no_python)
+    torch = import_torch(python) if survey.find_on_python_path("torch/__init__.py") else Torch([], "")
+    findings = [Finding("fail", f"torch: it cannot be imported ({torch.error})")] if torch.error else []
+    # Some of torch's libraries are optional, so a fault of theirs counts only if the import fails.
+    essential = survey.built | ({"torch"} if torch.error else set())
+    if not (packages := _libraries_by_package(survey, survey.built)):
+        obstacle = "no extension holds GPU code or links torch or HIP"
+    else:
+        obstacle = (
+            "" if "libc.so.6 =>" in python.run("", _TRACE).stdout else "the image's Python does not use glibc's loader"
+        )
+    if obstacle:
+        return verdict("linking", findings, "") if findings else Check("linking", "not-run", obstacle)
     for package, libraries in packages.items():
         for start in range(0, len(libraries), _PRELOAD_LIMIT):
             batch = libraries[start : start + _PRELOAD_LIMIT]
             problems = list(_trace(survey, python, batch))
-            # Importing torch takes seconds, so what it would have loaded is asked only when something is missing.
-            if problems and torch_libraries():
-                problems = list(_trace(survey, python, batch, after=torch_libraries()))
-            findings += [Finding("fail" if package in ours else "warn", f"{package}: {text}") for text in problems]
+            if problems and torch.libraries:
+                problems = list(_trace(survey, python, batch, after=torch.libraries))
+            findings += [Finding("fail" if package in essential else "warn", f"{package}: {text}") for text in problems]
     count = counted(sum(map(len, packages.values())), "file")
     return verdict(
         "linking", findings, f"libraries, symbols and versions resolve for {count} of {some(list(packages))}"
@@ -67,10 +77,12 @@ def _libraries_by_package(survey: Survey, ours: frozenset[str]) -> dict[str, lis
     return {package: paths for package, paths in libraries.items() if package in watched}
 
 
-def loaded_by_torch(python: Python) -> list[str]:
-    mapped = (line.rpartition(" ")[2] for line in python.run(_LOADED_BY_TORCH).stdout.splitlines())
+def import_torch(python: Python) -> Torch:
+    done = python.run(_LOADED_BY_TORCH)
+    mapped = (line.rpartition(" ")[2] for line in done.stdout.splitlines())
     libraries = {path for path in mapped if _LIBRARY.fullmatch(path) and posixpath.basename(path).startswith("lib")}
-    return sorted(libraries)
+    last_words = (done.stderr.strip().splitlines() or [f"exit code {done.exit_code}"])[-1]
+    return Torch(sorted(libraries), last_words if done.exit_code and not libraries else "")
 
 
 def trace_loading(survey: Survey, python: Python, libraries: Sequence[str]) -> Completed:
@@ -91,12 +103,15 @@ def _trace(survey: Survey, python: Python, libraries: Sequence[str], after: Sequ
     for missing in set(_NO_LIBRARY.findall(output)):
         users = [path for path in libraries if missing in (survey.snapshot.binaries[path].needed or ())]
         explained.update(users)
-        yield f"{some(users) or 'a library that it links'} needs {missing}, which is not found"
+        why = next(rule.why for rule in policy().missing_libraries if matches(missing, rule.names))
+        yield f"{some(users) or 'a library that it links'} needs {missing}, which is not found: {why}"
     for library, version, user in _NO_VERSION.findall(output):
         explained.add(user)
-        yield f"{user} needs {version}, which {library} lacks"
+        yield f"{user} needs {version}, which {library} lacks: it was built on a newer system than this image"
     undefined = defaultdict(set)
     for symbol, user in _NO_SYMBOL.findall(output):
         undefined[user].add(symbol)
     for user in undefined.keys() & set(libraries) - explained:
-        yield f"{user} has undefined symbols: {some(sorted(undefined[user]))}"
+        of_torch = any(map(_TORCH_SYMBOL.match, undefined[user]))
+        why = "it was built against another torch" if of_torch else "its build left a source or a library out"
+        yield f"{user} has undefined symbols: {some(sorted(undefined[user]))}; most likely {why}"

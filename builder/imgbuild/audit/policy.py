@@ -32,6 +32,11 @@ class VariableRule(_Rules):
     why: str
 
 
+class MissingLibrary(_Rules):
+    names: tuple[str, ...]
+    why: str
+
+
 class Policy(_Rules):
     core: dict[str, CoreLibrary]
     generic_targets: dict[str, tuple[str, ...]]
@@ -43,6 +48,8 @@ class Policy(_Rules):
     tools: dict[str, tuple[str, ...]]
     jit_tools: tuple[str, ...]
     compile_at_run_time: dict[str, tuple[str, ...]]
+    compile_optionally: tuple[str, ...]
+    missing_libraries: tuple[MissingLibrary, ...]
     settled_by: dict[str, tuple[str, ...]]
     variables: tuple[VariableRule, ...]
 

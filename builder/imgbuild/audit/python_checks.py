@@ -99,12 +99,14 @@ def check_versions(survey: Survey) -> Check:
             findings.append(Finding("fail", f"{name} is in the manifest but not installed"))
         elif version and not is_version(found.version, version, prefix=prefix):
             findings.append(Finding("fail", f"{name} is {found.version}, but the manifest says {version}"))
-    python = survey.python.version if survey.python else "missing"
+    python = survey.python.version if survey.python else None if survey.obstacle else "missing"
     for name, actual, version in (("Python", python, manifest.python), ("ROCm", survey.installed_rocm, manifest.rocm)):
         if actual and not is_version(actual, version, prefix=True):
             findings.append(Finding("fail", f"{name} is {actual}, but the manifest says {version}"))
     count = len({canonicalize_name(name) for name, _, _ in stated})
-    return verdict("manifest-versions", findings, f"Python and {counted(count, 'package')} equal the manifest")
+    return verdict(
+        "manifest-versions", findings, f"{'Python and ' * bool(python)}{counted(count, 'package')} equal the manifest"
+    )
 
 
 def check_amdsmi(survey: Survey) -> Check:
@@ -123,7 +125,7 @@ def check_amdsmi(survey: Survey) -> Check:
             return fault(f"{users[0]} finds no GPU without amdsmi")
         return Check(name, "not-run", "amdsmi is not installed")
     if not survey.python:
-        return Check(name, "not-run", "the image has no working Python")
+        return Check(name, "not-run", survey.why_no_python)
     probe = survey.python.run(_AMDSMI)
     if probe.exit_code:
         reason = (probe.stderr.strip().splitlines() or [f"exit code {probe.exit_code}"])[-1]

@@ -2,30 +2,50 @@
 
 import posixpath
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from string import Template
 
 from imgbuild.audit import tree
-from imgbuild.audit.findings import Finding, Severity, counted, some, verdict
+from imgbuild.audit.findings import Finding, counted, some, verdict
 from imgbuild.audit.policy import VariableRule, matches, policy
 from imgbuild.audit.survey import Survey
 from imgbuild.checks import Check
 
+_INCLUDE_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+
 
 def check_compilers(survey: Survey) -> Check:
-    needs: dict[str, tuple[Severity, tuple[str, ...]]] = {
-        name: ("warn", tools) for name, tools in policy().compile_at_run_time.items() if survey.installed(name)
-    }
+    known = policy().compile_at_run_time
+    needs = {name: tools for name, tools in known.items() if survey.installed(name)}
     for name, component in survey.manifest.components.items() if survey.manifest else ():
         if component.jit:
-            needs[component.distribution or name] = ("fail", policy().jit_tools)
+            needs.setdefault(component.distribution or name, known.get(name, policy().jit_tools))
     findings = [
-        Finding(severity, f"{name} compiles at run time and needs {tool}, which is not on PATH", survey.inherits(name))
-        for name, (severity, tools) in needs.items()
-        for tool in tools
-        if not any(tree.which(survey.snapshot, program, survey.path) for program in policy().tools[tool])
+        Finding(
+            "warn" if name in policy().compile_optionally else "fail",
+            f"{name} compiles at run time and needs {lack}",
+            survey.is_unused_part_of_base(name),
+        )
+        for name, tools in needs.items()
+        for lack in _lacking(survey, tools)
     ]
     detail = f"present for {some(sorted(needs))}" if needs else "nothing is known to compile at run time"
     return verdict("compilers", findings, detail)
+
+
+def _lacking(survey: Survey, tools: Sequence[str]) -> Iterator[str]:
+    for tool in tools:
+        commands = (Template(command).safe_substitute(survey.variables).split() for command in policy().tools[tool])
+        if not any(words and tree.which(survey.snapshot, words[0], survey.path) for words in commands):
+            yield f"{tool}, which is not on PATH: the image may hold only the run-time part of its toolchain"
+    if (python := survey.python) and python.headers:
+        folders = [
+            *python.headers,
+            *(folder for name in _INCLUDE_PATHS for folder in survey.variables.get(name, "").split(":")),
+        ]
+        if not any(tree.mode(survey.snapshot, tree.resolve(survey.snapshot, f"{one}/Python.h")) for one in folders):
+            package = f"python{python.version.rpartition('.')[0]}-dev"
+            yield f"Python's headers, but there is no {python.headers[0]}/Python.h: install {package}"
 
 
 def check_variables(survey: Survey) -> Check:
@@ -58,5 +78,8 @@ def _closed_folders(survey: Survey) -> Iterator[Finding]:
             mode = tree.mode(survey.snapshot, step)
             if mode and not mode & stat.S_IXOTH:
                 text = f"{role}, but {step} (mode {stat.S_IMODE(mode):o}) is closed to other uids"
-                yield Finding("fail", text, folder in survey.base.path and step in survey.base.closed)
+                is_users_own = survey.user and f"{step}/".startswith(f"/home/{survey.user}/")
+                yield Finding(
+                    "warn" if is_users_own else "fail", text, folder in survey.base.path and step in survey.base.closed
+                )
                 break

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,16 +17,20 @@ from imgbuild.audit.packages import Distribution, find_distributions, find_owner
 from imgbuild.audit.scan.binary import Contents
 from imgbuild.audit.scan.snapshot import VERIFIED_IN_IMAGE, Snapshot
 from imgbuild.audit.scan.sources import add_tar
-from imgbuild.engine.containers import Completed, Container
-from imgbuild.engine.engine import Engine
-from imgbuild.engine.images import ImageInfo
+from imgbuild.engine.container import Completed, Container
+from imgbuild.engine.opened import ImageFile, OpenedImage
 from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
 _SCANNER_HOME = "/.imgbuild-audit"
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SCRIPT_SECONDS = 300
-_DESCRIBE = "import json, sys; print(json.dumps([sys.executable, '%d.%d.%d' % sys.version_info[:3], sys.path]))"
+_CLOSED = "cannot be read: Permission denied"
+_NAME = re.compile(r"[\w.-]+")
+# A Python that was moved still names its first place in INCLUDEPY.
+_DESCRIBE = """import json, sys, sysconfig
+headers = [sysconfig.get_paths("posix_prefix")["include"], sysconfig.get_config_var("INCLUDEPY")]
+print(json.dumps([sys.executable, "%d.%d.%d" % sys.version_info[:3], sys.path, headers]))"""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Python:
     executable: str
     version: str = ""
     path: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()  # the folders where they should be
 
     def run(self, script: str, environment: Mapping[str, str] | None = None) -> Completed:
         bounded = f"import signal; signal.alarm({_SCRIPT_SECONDS})\n{script}"
@@ -52,6 +58,12 @@ class Survey:
     python_path: tuple[str, ...]
     owners: Mapping[str, str]
     distributions: Mapping[str, list[Distribution]]
+    user: str = ""  # the image's own, unless that is root
+    obstacle: str = ""  # why this host cannot run the image's Python, which may well work
+
+    @property
+    def why_no_python(self) -> str:
+        return self.obstacle or "the image has no working Python"
 
     @cached_property
     def base(self) -> Base:
@@ -68,6 +80,16 @@ class Survey:
     def inherits(self, package: str) -> bool:
         """Whether the package is the prebuilt base's own."""
         return canonicalize_name(package) not in self.built and self.base.holds(self.installed(package))
+
+    def is_unused_part_of_base(self, package: str) -> bool:
+        """The stack uses what it or its toolchain pins, and what those of its components that it builds require."""
+        parts = self.manifest.components.items() if self.manifest else ()
+        used = {canonicalize_name(part.distribution or name) for name, part in parts}
+        required = (text for name in self.built if (found := self.installed(name)) for text in found.requires)
+        used |= {
+            canonicalize_name(named[0]) for text in required if "extra" not in text and (named := _NAME.match(text))
+        }
+        return self.inherits(package) and canonicalize_name(package) not in used
 
     @property
     def path(self) -> list[str]:
@@ -88,28 +110,39 @@ class Survey:
 
 
 @contextmanager
-def surveyed(engine: Engine, image: ImageInfo, *, name: str) -> Iterator[Survey]:
+def surveyed(image: OpenedImage) -> Iterator[Survey]:
     with ExitStack() as stack:
-        python = _start_python(stack, engine, image.id)
-        snapshot = (python and _scan_inside(python)) or _scan_export(engine, image.id)
+        python, obstacle = None, ""
+        try:
+            python = _find_python(stack.enter_context(image.running()))
+        except HostError as error:
+            # An engine's image may have no shell. If the engine is at fault instead, the export will fail too.
+            obstacle = f"nothing was run in the image: {error.cause}" if isinstance(image, ImageFile) else ""
+        snapshot = (python and _scan_inside(python)) or _scan_export(image)
         text = tree.read_text(snapshot, MANIFEST_PATH)
-        manifest = None if text is None else parse_manifest(text, image=name)
+        manifest = None if text is None else parse_manifest(text, image=image.name)
         python_path = python.path if python else _site_folders(snapshot)
         distributions = find_distributions(snapshot, python_path)
         owners = find_owners(snapshot, manifest)
-        yield Survey(snapshot, image.variables, manifest, python, python_path, owners, distributions)
+        yield Survey(
+            snapshot,
+            image.info.variables,
+            manifest,
+            python,
+            python_path,
+            owners,
+            distributions,
+            image.info.user.partition(":")[0],
+            obstacle,
+        )
 
 
-def _start_python(stack: ExitStack, engine: Engine, image_id: str) -> Python | None:
-    try:
-        container = stack.enter_context(engine.containers.running(image_id))
-    except HostError:  # The image has no shell to start. If the engine is at fault instead, the export will fail too.
-        return None
+def _find_python(container: Container) -> Python | None:
     described = Python(container, "python3").run(_DESCRIBE)
     if not (answer := described.answer):
         return None
-    executable, version, path = answer
-    return Python(container, executable, version, tuple(filter(posixpath.isabs, path)))
+    executable, version, path, headers = answer
+    return Python(container, executable, version, tuple(filter(posixpath.isabs, path)), tuple(filter(None, headers)))
 
 
 def _scan_inside(python: Python) -> Snapshot | None:
@@ -121,12 +154,14 @@ def _scan_inside(python: Python) -> Snapshot | None:
         return None
     tables = json.loads(scanned.stdout)
     binaries = {path: Contents(**fields) for path, fields in tables.pop("binaries").items()}
+    # Apptainer runs as the caller, to whom root's own files are closed.
+    binaries = {path: found for path, found in binaries.items() if found.damage != _CLOSED}
     return Snapshot(**tables, binaries=binaries)
 
 
-def _scan_export(engine: Engine, image_id: str) -> Snapshot:
+def _scan_export(image: OpenedImage) -> Snapshot:
     snapshot = Snapshot()
-    with engine.containers.exported(image_id) as stream:
+    with image.exported() as stream:
         add_tar(snapshot, stream, VERIFIED_IN_IMAGE)
     return snapshot
 

@@ -50,10 +50,10 @@ need_amdsmi: [vllm]
 
 # Each tool, and the programs that count as it: on PATH, or at a full path.
 tools:
-  hipcc: [hipcc, /opt/rocm/bin/hipcc]
-  a C++ compiler: [c++, g++, clang++]
-  a C compiler: [cc, gcc, clang]
-# Needed by a component that the manifest marks `jit`.
+  hipcc: [hipcc, /opt/rocm/bin/hipcc, "${ROCM_PATH}/bin/hipcc", "${ROCM_HOME}/bin/hipcc"]
+  a C++ compiler: [c++, g++, clang++, "${CXX}"]
+  a C compiler: [cc, gcc, clang, "${CC}"]
+# Needed by a component that the manifest marks `jit`, unless it is listed below. All of them need Python's headers.
 jit_tools: [hipcc, a C++ compiler]
 # Packages known to compile at run time, in anyone's image.
 compile_at_run_time:
@@ -63,6 +63,19 @@ compile_at_run_time:
   amd-triton: [a C compiler]
   triton-rocm: [a C compiler]
   pytorch-triton-rocm: [a C compiler]
+# These work without, but for a few features, so they only warn.
+compile_optionally: [deepspeed]
+
+# The likely cause of a library that is not found. The first pattern that matches counts.
+missing_libraries:
+  - names: ["libcuda*", "libcublas*", "libcudnn*", "libnccl*", "libnv*", "libc10_cuda*", "libtorch_cuda*"]
+    why: it was built for CUDA; install a ROCm build of it
+  - names: ["libc10*", "libtorch*"]
+    why: it was built against another torch, or this torch is not a ROCm build
+  - names: ["libamd*", "libhip*", "libhsa*", "libroc*", "librccl*", "libMIOpen*", "libaotriton*"]
+    why: it was built for another release of ROCm, or that part of ROCm is not installed or not on the loader's path
+  - names: ["*"]
+    why: a system package is missing; add the one that has this file under `apt`
 
 # A build audits its image once without the components, before it compiles them. A check is left for the finished image
 # if the stack builds one of these packages, which could still change its result.

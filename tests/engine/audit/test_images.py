@@ -7,7 +7,8 @@ import pytest
 from imgbuild.audit import image as image_audit
 from imgbuild.audit.hip_runtime import check_hip_runtime
 from imgbuild.audit.survey import surveyed
-from imgbuild.engine.containers import ContainerOptions
+from imgbuild.engine.container import ContainerOptions
+from imgbuild.engine.opened import open_image
 from imgbuild.manifest import MANIFEST_PATH
 from imgbuild.waivers import AUDIT_CHECKS
 from support.binaries import distribution, elf, write_files
@@ -37,7 +38,7 @@ def derived(engine, base, folder, files, components, **variables):
     try:
         yield image
     finally:
-        docker("rmi", "--force", image)
+        docker("rmi", "--force", image, check=False)
 
 
 def binaries(folder, *names):
@@ -120,9 +121,30 @@ def test_of_two_hip_runtimes_the_one_that_is_loaded_counts(engine, starter_image
     unused = {"opt/other/libamdhip64.so.6": elf({".rodata": b"gfx999\0"})}
     with (
         derived(engine, starter_image, tmp_path, unused, {}) as image,
-        surveyed(engine, engine.images.require(image), name=image) as survey,
+        surveyed(open_image(engine, image)) as survey,
     ):
         assert [check_hip_runtime(survey, [arch]).status for arch in ("gfx950", "gfx999")] == ["pass", "fail"]
+
+
+@pytest.mark.slow
+def test_an_image_that_cannot_work_fails(engine, starter_image, compiled, tmp_path, tag):
+    torch = {
+        "torch/__init__.py": "import ctypes; ctypes.CDLL(__path__[0] + '/lib/no_library.so')",
+        "torch/version.py": "hip = '7.0'",
+        **binaries(compiled, "torch/lib/no_library.so", "torch/lib/sound.so"),
+    }
+    files = distribution(SITE, "torch", "2.12", torch) | distribution(SITE, "triton", "3.5")
+    with derived(engine, starter_image, tmp_path, files, {}) as image:
+        docker("tag", image, tag)
+        docker("build", "--network=none", "-t", tag, "-", stdin=f"FROM {tag}\nRUN rm -r /usr/include/python3*")
+        checks = imgbuild("audit", tag, "--json", expect=1).named("checks")
+    assert (checks["linking"]["status"], checks["compilers"]["status"]) == ("fail", "fail")
+    assert "torch: it cannot be imported (OSError: libgone.so.1" in checks["linking"]["detail"]
+    assert (
+        "no_library.so needs libgone.so.1, which is not found: a system package is missing"
+        in checks["linking"]["detail"]
+    )
+    assert "triton compiles at run time and needs Python's headers" in checks["compilers"]["detail"]
 
 
 def test_an_image_in_which_nothing_runs(compiled, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from imgbuild.audit.path import audit_path
-from imgbuild.engine.containers import ContainerOptions
+from imgbuild.engine.container import ContainerOptions
 
 # llvm-objdump writes each bundle entry to a file that it names after the input.
 OBJDUMP = """objdump=$(ls /usr/lib/llvm-*/bin/llvm-objdump | tail -1)

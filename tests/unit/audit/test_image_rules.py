@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import tarfile
 from dataclasses import replace
 
@@ -154,7 +155,28 @@ def test_a_package_that_needs_amdsmi():
 def test_compiling_at_run_time_needs_compilers():
     jit, compilers = manifest({"part": {"jit": True}}), {"/opt/rocm/bin/hipcc": "", "/usr/bin/g++": ""}
     surveys = (survey(compilers, manifest=jit), survey(distribution(SITE, "triton", "3")), survey(manifest=jit))
-    assert [runtime_checks.check_compilers(each).status for each in surveys] == ["pass", "warn", "fail"]
+    assert [runtime_checks.check_compilers(each).status for each in surveys] == ["pass", "fail", "fail"]
+    assert runtime_checks.check_compilers(survey(distribution(SITE, "deepspeed", "1"))).status == "warn"
+
+
+def test_a_compiler_may_be_named_by_a_variable():
+    files = distribution(SITE, "triton", "3") | {"/opt/conda/bin/x-gcc": ""}
+    assert runtime_checks.check_compilers(survey(files, variables={"CC": "/opt/conda/bin/x-gcc -O2"})).status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("header", "status"),
+    [("/usr/include/python3.12/Python.h", "pass"), ("/elsewhere/Python.h", "pass"), ("/x/y", "fail")],
+)
+def test_compiling_at_run_time_needs_pythons_headers(header, status):
+    found = survey(
+        distribution(SITE, "triton", "3") | {"/usr/bin/gcc": "", header: ""}, variables={"CPATH": "/elsewhere"}
+    )
+    check = runtime_checks.check_compilers(
+        replace(found, python=replace(found.python, headers=("/usr/include/python3.12",)))
+    )
+    assert check.status == status
+    assert status == "pass" or re.fullmatch("triton compiles at run time .* install python3.12-dev", check.detail)
 
 
 @pytest.mark.parametrize(
@@ -228,11 +250,16 @@ def test_a_closed_folder_of_the_base():
     assert_only_the_first_is_inherited(runtime_checks.check_path, surveys)
 
 
-@pytest.mark.parametrize("check", [python_checks.check_amdsmi, runtime_checks.check_compilers])
-def test_what_a_package_of_the_base_lacks(check):
+def test_what_a_package_of_the_base_lacks():
     files = base(packages=[["vllm", "1"]]) | distribution(SITE, "vllm", "1")
-    surveys = [survey(files, manifest=manifest({"vllm": {"jit": True, "key": key}})) for key in (None, "built")]
-    assert_only_the_first_is_inherited(check, surveys)
+    surveys = [survey(files, manifest=manifest({"vllm": {"key": key}})) for key in (None, "built")]
+    assert_only_the_first_is_inherited(python_checks.check_amdsmi, surveys)
+
+
+def test_a_package_of_the_base_that_cannot_compile_fails_only_if_the_stack_uses_it():
+    files = base(packages=[["triton", "3"]]) | distribution(SITE, "triton", "3")
+    surveys = [survey(files, manifest=manifest(parts)) for parts in ({}, {"triton": {"jit": True}})]
+    assert_only_the_first_is_inherited(runtime_checks.check_compilers, surveys)
 
 
 def runtime(*names, padding=0):

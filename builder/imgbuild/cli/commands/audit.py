@@ -31,7 +31,7 @@ _PACKAGES_SHOWN = 10
 @click.option("--waive", multiple=True, metavar="CHECK", help="Let a failed check pass as a warning.")
 @output.json_option
 def command(target: str, arch_lists: tuple[str, ...], waive: tuple[str, ...]) -> None:
-    """Find faults in an image, folder, wheel or library, without a GPU.
+    """Find faults in an image, .sif or .sqsh file, folder, wheel or library, without a GPU.
 
     TARGET is a path if one of that name exists, and else an image.
     """
@@ -43,6 +43,12 @@ def command(target: str, arch_lists: tuple[str, ...], waive: tuple[str, ...]) ->
 
 
 def _audit(target: str, archs: tuple[str, ...], waive: tuple[str, ...]) -> "AuditReport":
+    from imgbuild.engine.opened import is_image_file
+
+    if is_image_file(target):
+        from imgbuild.audit.image import audit_image
+
+        return audit_image(options.open_engine(), target, archs, waive=waive)
     if target and Path(target).exists():
         from imgbuild.audit.path import audit_path
 
