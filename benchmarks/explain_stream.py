@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-HEALTHY_LOGS = Path(__file__).parents[1] / "tests/unit/host/logs"
+HEALTHY_LOGS = Path(__file__).parents[1] / "tests/unit/explain/logs"
 FAULT = b"c++: fatal error: Killed signal terminated program cc1plus\n"
 
 
@@ -32,7 +32,9 @@ def measure(name: str, filler: bytes, megabytes: int) -> None:
 
 if __name__ == "__main__":
     size = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    healthy = b"".join(path.read_bytes() for path in sorted(HEALTHY_LOGS.glob("healthy.*")))
+    training = HEALTHY_LOGS / "healthy.training.log"
+    healthy = b"".join(path.read_bytes() for path in sorted(HEALTHY_LOGS.glob("healthy.*")) if path != training)
     measure("build log", healthy, 1)
     measure("build log", healthy, size)
+    measure("training log", training.read_bytes(), size)
     measure("one line", b"compiling kernel 12 of 34 ... " * 1000, size)

@@ -1,10 +1,21 @@
 # What `imgbuild explain` knows. A line belongs to the first signature that matches it, so narrow ones come first.
 #
 #   kind        the family of the fault; scripts and the build's retries depend on these names
-#   patterns    lower-case regular expressions, searched in each lower-cased line. Put every `|` inside a group:
-#               the words outside groups are what lets a scan skip most of a log
+#   patterns    lower-case regular expressions, searched in each lower-cased line. Put every `|` inside a group. A
+#               pattern is tried only where its longest literal text occurs, so give it one that is rare
 #   symptom     true for what usually follows from another fault; it is listed after the causes
 #   cleared_by  a later line that matches shows that the run recovered, and withdraws the finding
+#   about       the pins and packages whose versions bear on it, for `explain --image`
+#
+# Where a library's source holds a message, the pattern follows the source. HIP's tools may say cuda for hip.
+
+# A training step was finished, so what came before did not stop the run.
+progress: &trained
+  - 'step:\d+ - '  # verl
+  - '\| consumed samples: '  # Megatron
+  - 'step: +\d+ +loss:'  # torchtitan
+  - 'step \d+(: \{|/\d+ \(| \| loss)'  # vime and miles, nanochat, torchtune
+  - "\\{'loss': "  # transformers
 
 # Lines that quote a message, or survive it, and so report no fault. Prefixes of BuildKit, CI and Ray are off by now.
 ignore:
@@ -14,9 +25,42 @@ ignore:
   - '^f?"[^"]*"[,)]*$'
   - '^(ign:\d|passed |xfail |skipped )'
   - '::\S+.* (passed|xfail|skipped)\b'
-  - '(retrying in \d|will retry|ignored error)'
+  - '(retrying in \d|will retry|ignored error|, retrying \(?\d|so ignoring the error|falling back to)'
+  - '(ignore import error|engine is not available: |failed to import triton kernels|can cause fd limit errors)'
+  - '^search for `'
 
 signatures:
+  # Files that a run writes
+
+  - kind: miopen-cache
+    cause: MIOpen cannot use its database or lock files. Jobs share them over a network file system, or they are read-only.
+    fix: Give each host a writable local MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR, and delete the damaged files.
+    about: [rocm]
+    cleared_by: *trained
+    patterns:
+      - 'internal error while accessing sqlite database'
+      - 'sqlite prepare error'
+      - 'timeout while waiting for database'
+      - 'miopen.*(unable to open database file|cannot open database file|database is locked|disk i/o error)'
+      - 'error creating file <.*> for locking'
+      - 'file system operation error in lockfile'
+      - '(filesystem|permission denied|read-only file system).*(\.(config|cache)/miopen|miopen-lockfiles|\.ufdb|\.ukdb)'
+
+  - kind: jit-cache
+    cause: Several processes share a cache of compiled kernels, and one found a file missing or half written.
+    fix: Give each host a local TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR, and clear the old ones.
+    cleared_by: *trained
+    patterns:
+      - '(filenotfounderror|stale file handle|directory not empty).*(\.triton/cache|triton_cache|torchinductor_|torch_compile_cache)'
+
+  - kind: read-only
+    cause: The path is read-only. Under Apptainer or enroot, so is all that lies in the image and was not bound.
+    fix: Bind a writable folder there, or point the program at one.
+    cleared_by: *trained
+    patterns:
+      - '\[errno 30\] read-only file system'
+      - '(cannot|could not|failed to|unable to) .*: read-only file system'
+
   # The host's resources
 
   - kind: shared-memory
@@ -42,6 +86,7 @@ signatures:
       - 'disk quota exceeded'
       - 'have enough free space in'
       - 'not enough free disk space'
+      - 'outofdiskerror'
 
   - kind: gpu-memory
     cause: Sleep mode left most GPU memory in use. ROCm keeps the pages while their address range stays reserved.
@@ -57,7 +102,38 @@ signatures:
       - 'hiperroroutofmemory'
       - 'hsa_status_error_out_of_resources'
       - 'no available memory for the cache blocks'
-      - 'free memory on device.*is less than desired'
+      - 'free memory on device.*is less\s+than desired'
+      - '(hip|cuda) failure:? ''?out of memory'
+      - '(\[hip error\]\(|messsage: )out of memory'
+      - 'blas_status_alloc_failed'
+      - 'failed to (cuda|hip) calloc'
+
+  - kind: gpu-memory
+    cause: The rollout engine's share of GPU memory is too small for its KV cache, or another process uses that GPU.
+    fix: Raise gpu_memory_utilization or --mem-fraction-static, shorten the model's length, and clear the GPU.
+    patterns:
+      - 'larger than the available kv cache memory'
+      - 'tokens that can be stored in kv cache'
+      - 'error in memory profiling'
+      - 'please try to increase --mem-fraction-static'
+      - 'error: the memory capacity is unbalanced'
+
+  - kind: limits
+    cause: The job reached a limit on threads, processes or open files. Ray starts a worker, with its threads, for each core.
+    fix: Raise ulimit -u and -n and the container's pids limit, or give Ray fewer CPUs and set OMP_NUM_THREADS.
+    patterns:
+      - '(pthread_create|thread creation) failed'
+      - "can't start new thread"
+      - '(system_error|what\(\):|fork).*resource temporarily unavailable'
+      - 'too many open files'
+      - 'received 0 items of ancdata'
+
+  - kind: limits
+    cause: A socket's path is longer than Linux allows, because the temporary folder's is long.
+    fix: Point RAY_TMPDIR and TMPDIR at a short path.
+    patterns:
+      - 'af_unix path (length cannot exceed|too long)'
+      - 'ipc path .* is longer than 107'
 
   - kind: memlock
     cause: A limit on locked memory, or another ulimit, is too low and could not be raised.
@@ -133,6 +209,14 @@ signatures:
       - 'none of the detected rocm architectures'
 
   - kind: arch
+    cause: rocBLAS or hipBLASLt finds no kernel files for this GPU's arch. It has none, or is loaded from a folder without them.
+    fix: "`imgbuild audit IMAGE --arch ARCH` says which. Check LD_LIBRARY_PATH and ROCBLAS_TENSILE_LIBPATH, and do not set HSA_OVERRIDE_GFX_VERSION."
+    about: [rocm]
+    patterns:
+      - 'cannot read.*tensilelibrary'
+      - 'could not load.*tensilelibrary'
+
+  - kind: arch
     cause: A library holds no code for this GPU's arch.
     fix: "`imgbuild doctor` names the arch and `imgbuild audit IMAGE --arch ARCH` the library. Rebuild for that arch, and do not set HSA_OVERRIDE_GFX_VERSION."
     patterns:
@@ -143,8 +227,12 @@ signatures:
       - 'unable to find code object for all current devices'
       - 'no compatible code objects found'
       - 'hsa_status_error_invalid_isa'
-      - 'cannot read.*tensilelibrary'
-      - 'could not load.*tensilelibrary'
+      - 'cannot find co in the bundle'
+      - '(invalid kernel file|shared object initialization failed|named symbol not found)'
+      - 'cannot find symbol with name'
+      - 'hip_global\.cpp.*module not initialized'
+      - 'blas_status_arch_mismatch'
+    about: [rocm, torch]
 
   - kind: device
     cause: The process may not open the GPU's device files.
@@ -172,6 +260,7 @@ signatures:
       list in rising order. Under Apptainer, use every GPU that the job can open, or build the image again.
     patterns:
       - 'inconsist[ae]nt values found.*visible_devices'
+      - 'please use the same hip_visible_devices or'
       - 'inconsistent gpu visibility env vars'
 
   - kind: gpu-mask
@@ -188,6 +277,7 @@ signatures:
     fix: Start no more ranks than there are visible GPUs, and number the GPUs from zero.
     patterns:
       - 'invalid device ordinal'
+      - 'error: invalid device id'
       - 'duplicate gpu detected'
 
   - kind: gpu-mask
@@ -198,6 +288,49 @@ signatures:
       - 'no hip gpus are available'
       - 'no rocm-capable device is detected'
       - 'hiperrornodevice'
+      - 'could not initialize tensile host: no devices found'
+      - 'error: 0 active drivers'
+      - 'only supported with gpus, no gpus found'
+
+  - kind: gpu-count
+    cause: The job asks for more GPUs or CPUs than the cluster has free, or than Ray has detected.
+    fix: Compare the request, such as trainer.n_gpus_per_node and nnodes, with `ray status`.
+    cleared_by: *trained
+    patterns:
+      - 'is less than total desired gpus'
+      - 'is larger than the number of available gpus'
+      - 'cannot provide a placement group'
+      - 'attempting to start raylet with'
+      - 'no available node types can fulfill resource request'
+      - 'current node has no gpu available'
+      - 'cannot be satisfied in this ray cluster'
+
+  - kind: platform
+    cause: The library found no ROCm platform. amdsmi is missing, does not fit this ROCm, or sees no GPU.
+    fix: Install the amdsmi of the image's own ROCm, and remove pynvml. `imgbuild audit IMAGE` checks amdsmi.
+    about: [amdsmi, rocm, vllm]
+    patterns:
+      - 'failed to infer device type'
+      - 'vllm is running on unspecifiedplatform'
+      - 'device string must not be empty'
+      - 'error: no accelerator .* is available'
+      - "name 'amdsmi' is not defined"
+      - 'amdsmi\w*exception: '
+      - 'libamd_smi\.so\S* undefined symbol'
+      - 'error: nvml shared library not found'
+    cleared_by: *trained
+
+  - kind: platform
+    cause: ROCm SMI's lock in /dev/shm is held, by a process that died or by ranks that started together.
+    fix: With no job running, delete /dev/shm/rocm_smi*. Give each container a /dev/shm of its own.
+    patterns:
+      - 'failed to initialize rsmi device mutex'
+
+  - kind: fork
+    cause: A process was forked after its parent had started to use the GPU.
+    fix: Start workers with spawn (VLLM_WORKER_MULTIPROC_METHOD=spawn), or do not touch the GPU before the fork.
+    patterns:
+      - 'cannot re-initialize (cuda|hip) in forked subprocess'
 
   - kind: driver
     cause: The host's amdgpu driver is too old for the ROCm in the image.
@@ -205,7 +338,7 @@ signatures:
     patterns:
       - 'failed getting available memory: invalid argument'
       - 'hiperrorinsufficientdriver'
-      - 'driver version is insufficient for (hip|rocm)'
+      - 'driver version is insufficient for (hip|rocm|runtime)'
 
   - kind: driver
     cause: RCCL refuses this pairing of GPU firmware and HIP runtime.
@@ -219,6 +352,64 @@ signatures:
     patterns:
       - 'does not support the kernel abi'
 
+  - kind: driver
+    cause: HIP refuses a kernel that needs PCIe atomics, which this GPU's slot or its passthrough to a VM lacks.
+    fix: Give each GPU a path with PCIe atomics. `dmesg` on the host names the GPU.
+    patterns:
+      - 'the operation cannot be performed in the present state'
+      - 'pcie atomics not enabled'
+
+  - kind: gpu-ipc
+    cause: Processes cannot share GPU memory. ROCm's mode of IPC does not fit the host's driver, the container forbids it, or the handle is opened on another GPU.
+    fix: Try the other value of HSA_ENABLE_IPC_MODE_LEGACY, and --ipc=host. NCCL_P2P_DISABLE=1 confirms the cause.
+    about: [rocm]
+    patterns:
+      - '(hip|cuda)ipc(get|open)memhandle.*(failed|invalid)'
+      - 'p2p\.cc:\d+ nccl warn (cuda|hip) failure'
+      - '(hip|cuda) (failure|error)\W+invalid device pointer'
+      - 'peer access is not supported between'
+      - 'pidfd_getfd: operation not permitted'
+
+  - kind: graph-capture
+    cause: A call that cannot be captured ran while a HIP graph was being captured.
+    fix: Turn graphs off (enforce_eager, --disable-cuda-graph), or move to a ROCm and libraries that allow that call.
+    about: [rocm, torch]
+    patterns:
+      - 'operation not permitted (when stream is capturing|on an event last recorded in a capturing)'
+      - 'due to a previous error during capture'
+      - 'capturing stream has unjoined work'
+      - 'hiperror(streamcapture|capturedevent)'
+
+  - kind: gpu-hardware
+    cause: The GPU hung or reported a memory error, and the driver reset it.
+    fix: Read `dmesg` on the host. If it happens on one GPU only, take that one out; if on all, suspect the last kernel or the driver.
+    about: [rocm]
+    patterns:
+      - 'hw exception by gpu node'
+      - 'uncorrectable ecc error'
+      - 'the launch timed out and was terminated'
+      - 'amdgpu: gpu reset begin'
+
+  - kind: gpu-assert
+    symptom: true
+    cause: An assertion failed in a kernel. An index or a label is out of range, an earlier kernel gave wrong values, or it is a stub on this arch.
+    fix: Check token ids and labels against the vocabulary, and try without custom all-reduce. AMD_SERIALIZE_KERNEL=3 shows which call is at fault.
+    patterns:
+      - 'device-side assert triggered'
+      - 'hsa_status_error_exception'
+      - 'device-side assertion `'
+
+  - kind: gpu-launch
+    cause: A kernel was launched with sizes or arguments that HIP refuses, such as a grid or block that is too large.
+    fix: Try smaller tensors, or fewer warps, which are 64 wide here. Otherwise it is a bug of the library that launched it.
+    patterns:
+      - '(hip error|cuda error|failed to launch kernel): invalid configuration argument'
+      - 'too many resources requested for launch'
+      - 'hipmodulelaunchkernel.*invalid argument'
+      - 'triton error \[hip\]: +code: (1|9),'
+      - 'hsa_status_error_invalid_packet_format'
+    cleared_by: *trained
+
   - kind: gpu-fault
     symptom: true
     cause: A kernel faulted on the GPU. Code meant for another arch does this, and so does a bug in the kernel.
@@ -226,7 +417,201 @@ signatures:
     patterns:
       - 'memory access fault by gpu'
       - 'an illegal memory access was encountered'
-      - 'hsa_status_error_(illegal_instruction|memory_aperture_violation|exception)'
+      - 'hsa_status_error_(illegal_instruction|memory_aperture_violation|memory_fault)'
+      - '(hip|cuda) error: unspecified launch failure'
+
+  # Kernels
+
+  - kind: kernel-resources
+    cause: A Triton kernel needs more of the GPU's on-chip memory or threads than it has. This is not /dev/shm.
+    fix: Lower the kernel's num_stages, block sizes or num_warps, or use a release that has settings for this GPU.
+    about: [triton]
+    cleared_by: *trained
+    patterns:
+      - 'outofresources\W+out of resource'
+      - '(error|outofmemoryerror)\W+out of resource: \w'
+      - 'no valid triton configs'
+
+  - kind: attention-backend
+    cause: TransformerEngine has no attention back end left for these inputs. Each is turned off, missing or unfit.
+    fix: NVTE_DEBUG=1 NVTE_DEBUG_LEVEL=2 says why. Check the chosen back end (--attention-backend, NVTE_FLASH_ATTN, NVTE_FUSED_ATTN).
+    about: [transformer-engine, flash-attn]
+    patterns:
+      - 'no dot product attention (backend is|support for the provided inputs)'
+
+  - kind: attention-backend
+    cause: The chosen attention back end is missing, or does not cover this model's head size, type or mask on this GPU.
+    fix: Choose another back end, such as Triton's or SDPA, and check that the type is bf16 or fp16.
+    about: [flash-attn, aiter, vllm, sglang]
+    patterns:
+      - 'no valid attention backend found'
+      - 'selected backend \S+ is not valid for this configuration'
+      - 'only supports head dimension'
+      - 'flashattention only support'
+      - 'accelerated sdpa only supports'
+      - 'are supported for deterministic inference'
+      - 'invalid argument for (fmha|batch_prefill)'
+      - 'error: unsupported (head size|gqa ratio|block size)'
+      - 'error: head size \d+ is not supported'
+      - 'has been toggled on, but it cannot be used'
+      - 'no available kernel\. +aborting execution'
+
+  - kind: precision
+    cause: The number format or quantisation needs another GPU, or is not there for ROCm.
+    fix: Use bf16, or a format that this arch has, and turn off the feature that asks for the other. FP4 needs gfx950.
+    patterns:
+      - 'error\W.*quantization is (currently )?not supported'
+      - 'quantization method \S+ is not supported for the current gpu'
+      - 'not supported in this architecture\. the supported fp8'
+      - 'required for (mx)?fp8 execution'
+      - 'error: unknown quantization method'
+      - 'error: unsupported (fp8|fp4|mxfp)'
+      - 'error\W.*(mxfp8 support is not enabled|fp8 block scaled gemm not yet supported)'
+      - 'error\W.*(float8|fp8|fp4)\w* .*(is only supported|not supported|unsupported)'
+      - 'error\W.*(not implemented for|unsupported \w+:?) .?(float8|float4)'
+      - '_scaled_mm is only supported on'
+
+  - kind: no-kernel
+    cause: aiter or Composable Kernel has no kernel for this shape, type or arch.
+    fix: Turn that aiter path off (VLLM_ROCM_USE_AITER, SGLANG_USE_AITER), or change the shape, as with another tensor-parallel size.
+    about: [aiter]
+    patterns:
+      - 'does not support this gemm problem'
+      - 'this gemm is not supported'
+      - 'cannot get heuristic kernel'
+      - 'no kernel support \w+ for this gpu arch'
+      - 'not find kernel '
+      - 'error: nhead=\d+ not supported'
+      - 'unsupported kernel config for moe'
+      - 'fail to call hipmoduleload'
+      - 'failed to find a kernel that can implement'
+      - 'moe backend supports the deployment configuration'
+
+  - kind: no-kernel
+    cause: The feature has no implementation for ROCm, or for this arch.
+    fix: Turn it off or choose another back end, or move to a version that has it.
+    patterns:
+      - '(assertion|value|runtime|notimplemented)error\W.* not (yet |currently )?(supported|implemented|available) (on|for|in|with) (rocm|amd|hip|gfx)'
+      - 'primusturbo not support'
+      - "could not run '\\S+' with arguments from the '(cuda|hip)' backend"
+
+  - kind: placement
+    cause: A tensor is not in the memory of the operation's GPU. It is on the CPU, offloaded, or on another GPU.
+    fix: Check what is offloaded, and that each rank sets its own device before it makes tensors.
+    patterns:
+      - 'expected all tensors to be on the same device'
+      - 'cannot be accessed from triton'
+      - 'to a storage on different device'
+
+  - kind: no-kernel
+    symptom: true
+    cause: An operator is not registered. Its extension did not load, or this build for ROCm leaves it out.
+    fix: Look above for a failed import of the extension. Otherwise move the package's pin, or turn that feature off.
+    about: [vllm, sgl-kernel, aiter]
+    cleared_by: *trained
+    patterns:
+      - "attributeerror: '_opnamespace' .*has no attribute"
+
+  - kind: blas
+    cause: hipBLASLt or rocBLAS has no working algorithm for this matrix product, with its types, shape, fused bias and workspace.
+    fix: Try it unfused (--no-gradient-accumulation-fusion), with TORCH_BLAS_PREFER_HIPBLASLT=0, or on a newer ROCm.
+    about: [rocm, torch, transformer-engine]
+    cleared_by: *trained
+    patterns:
+      - 'unable to find any suitable algorithms'
+      - 'hipblaslt error: '
+      - '(hip|cu)blas_status_(invalid|not_|internal|execution|unknown|mapping)'
+      - 'rocblas_status_\w+ when calling'
+      - 'error: attempting to use hipblaslt on an? unsupported architecture'
+
+  - kind: miopen
+    cause: MIOpen refuses a tensor's size. It is empty, or so large that a 32-bit count overflows.
+    fix: Lower the batch size or the sequence length, or move to a newer ROCm.
+    about: [rocm]
+    patterns:
+      - 'miopen error.*lengths? must be (>|greater than) 0'
+
+  # Compiles at run time
+
+  - kind: jit-tools
+    cause: The image lacks Python's headers, which Triton and every other compile of an extension need.
+    fix: Add the package python3-dev of the image's Python, under `apt`. `imgbuild audit IMAGE` checks this.
+    about: [python]
+    patterns:
+      - 'python\.h(: no such file|'' file not found)'
+
+  - kind: jit-tools
+    cause: A kernel that is compiled at run time includes a header that the image lacks, of C++ or of a ROCm library.
+    fix: Install the package that has that header, such as libstdc++-dev or rocrand-dev.
+    about: [rocm]
+    patterns:
+      - '(comgr-|\[buildhip\]|hiprtc).*fatal error: .* file not found'
+
+  - kind: jit-tools
+    cause: A compile at run time cannot find its compiler, linker, ninja or HIP runtime.
+    fix: Install it, or name it in CC, ROCM_HOME, TRITON_HIP_LLD_PATH or TRITON_LIBHIP_PATH. `imgbuild audit IMAGE` checks the compilers.
+    about: [triton, rocm]
+    patterns:
+      - 'failed to find c(\+\+)? compiler'
+      - 'no working c\+\+ compiler found'
+      - 'cannot find a working triton installation'
+      - 'ninja is required to load c'
+      - 'rocm_home environment variable is not set'
+      - 'cannot (locate|open) libamdhip64'
+      - 'rocm linker \S+ not found'
+      - 'could not find hipconfig in path'
+      - "filenotfounderror: .*: '\\S*(hipcc|hipconfig|ninja|rocminfo)'"
+      - 'hipcc: (command )?not found'
+
+  - kind: jit-tools
+    cause: A compile does not find ROCm's headers or libraries. They are not installed, or not in /opt/rocm, as with ROCm from wheels.
+    fix: Install ROCm's development packages, and set ROCM_PATH and ROCM_HOME to them (`rocm-sdk path --root`).
+    about: [rocm]
+    patterns:
+      - 'rocm version file not found'
+      - 'cannot find -lamdhip64'
+      - 'unable to find library -lamdhip64'
+      - "fatal error: '?(hip|hipblas|hipblaslt|hipsparse|hipsolver|hipcub|rocblas|rocprim|rocrand|thrust)/\\S+ (no such file|file not found)"
+      - 'cannot find rocm device library'
+
+  - kind: compile
+    cause: The source uses a header or a name that only CUDA has.
+    fix: Move to a version that has been ported to HIP, or turn off the feature that compiles it.
+    patterns:
+      - "fatal error: '?cu(da|blas|dnn|rand|tlass)\\S* (no such file|file not found)"
+      - "error: (use of undeclared identifier|unknown type name) '(cuda|__nv_)"
+
+  - kind: jit
+    cause: aiter's compile at run time failed, because this aiter does not fit this torch.
+    fix: Pin an aiter and a torch that were released together.
+    about: [aiter, torch]
+    patterns:
+      - '-->\w+error: .*\btorch'
+
+  - kind: jit
+    cause: aiter is installed, but a module that it compiles at run time did not load. Its build failed, or lies in another folder.
+    fix: Look above for a failed build. Make sure that AITER_JIT_DIR is writable and the same for all of it, and clear that folder.
+    about: [aiter]
+    cleared_by: ['import \[module_', *trained]
+    patterns:
+      - "no module named '(aiter\\.jit\\.)?module_"
+      - "no module named 'aiter\\.jit\\.\\w"
+
+  - kind: jit
+    cause: Triton's compiler failed on a kernel. That is a bug of this Triton on this arch, or the kernel is written for another Triton.
+    fix: Use the Triton that the kernel's package was released with, or turn that kernel off.
+    about: [triton]
+    cleared_by: *trained
+    patterns:
+      - 'passmanager::run failed'
+      - 'while processing an mlir pass pipeline'
+      - 'triton\.compiler\.errors\.\w+'
+      - 'compilationerror: at \d+:\d+'
+      - 'llvm error: (?!out of memory)'
+      - "error: '(tt|ttg|triton_gpu|amdgpu|llvm|scf|arith)\\.[\\w.]+' op "
+      - 'failed to translate tritongpu to llvm'
+      - "nameerror\\('\\w+ is not defined"
+      - 'keyword argument \w+ was specified but unrecognised'
 
   - kind: jit-lock
     cause: A run-time compile waits for a lock. If no compiler is running, a killed run left the lock behind.
@@ -238,7 +623,7 @@ signatures:
       - 'import \[module_'
       - 'broke stale lock'
       - 'application startup complete'
-      - 'step:\d+ - '
+      - *trained
 
   # Binaries
 
@@ -249,6 +634,13 @@ signatures:
       - 'version .(glibc|glibcxx|cxxabi|gcc|hip|rocr)_[\d.]+. not found'
 
   - kind: abi
+    cause: A library calls a function of its own that its build left out, most often one that is only for CUDA. Rebuilding does not help.
+    fix: Move its pin to a commit that has the fix, or patch the call out.
+    patterns:
+      - 'undefined symbol:\s+_z\d+[a-z]'
+
+  - kind: abi
+    about: [torch, rocm]
     cause: A binary was compiled against another version of a library, most often torch, than the one installed.
     fix: Rebuild it against the image's own libraries. `imgbuild audit IMAGE` names what does not resolve.
     patterns:
@@ -264,6 +656,7 @@ signatures:
       - 'numpy\.\w+ size changed, may indicate binary'
       - 'compiled using numpy 1\.x cannot be run'
       - 'multiarray failed to import'
+    about: [numpy]
 
   - kind: wrong-package
     cause: A CUDA or CPU build of a package took the place of the ROCm one.
@@ -274,6 +667,8 @@ signatures:
       - 'found no nvidia driver'
       - 'lib(cuda|cudart|cublas\w*|cudnn\w*|nccl|nvrtc|c10_cuda|torch_cuda)\.so\S* cannot open shared object'
       - 'cuda_home environment variable is not set'
+      - "distributed package doesn't have nccl built in"
+    about: [torch]
 
   - kind: library
     cause: A shared library is missing, or the binary was built for another version of it.
@@ -286,6 +681,248 @@ signatures:
     fix: Keep programs out of /root, and take such folders off PATH.
     patterns:
       - "permission denied: '[\\w+-]+'"
+
+  # Many processes
+
+  - kind: rdma
+    cause: RDMA sends ran out of retries. The site's NCCL_IB_* settings or its rccl.conf are missing, or the peer or a link is down.
+    fix: Give the container the site's NCCL_IB_HCA, NCCL_IB_GID_INDEX and NCCL_IB_TC, or its rccl.conf. NCCL_IB_DISABLE=1 confirms it.
+    patterns:
+      - 'got completion (from peer .*)?with (status=|error )(12|13|ibv_wc_r\w+_exc_err)\b'
+
+  - kind: rdma
+    cause: RDMA fails. The card or GID index is wrong, the card cannot register GPU memory, or its library does not fit the host's driver.
+    fix: Check NCCL_IB_HCA, NCCL_IB_GID_INDEX and the card's library in the image. NCCL_IB_DISABLE=1 confirms it.
+    cleared_by: *trained
+    patterns:
+      - 'call to ibv_\w+ failed'
+      - 'got completion (from peer .*)?with (status=|error )'
+      - 'net/ofi .*(completed with error|unable to register memory)'
+
+  - kind: interface
+    cause: NCCL_SOCKET_IFNAME, GLOO_SOCKET_IFNAME or NCCL_NET names something that this container lacks.
+    fix: Name one that every node has, or unset it.
+    patterns:
+      - 'no socket interface found'
+      - 'error: network \S+ not found'
+      - 'unable to find (address|interface) for: '
+
+  - kind: port
+    cause: The port is taken, by another job or by what is left of one.
+    fix: Stop that process, or choose another port.
+    cleared_by: *trained
+    patterns:
+      - 'server socket has failed to listen on any local network address'
+      - 'failed to start the grpc server'
+      - 'error\W.*address already in use'
+
+  - kind: rendezvous
+    cause: The ranks cannot reach one another. An address or interface is wrong, a firewall is in the way, or not all have started.
+    fix: Check MASTER_ADDR, the number of nodes, and NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME.
+    cleared_by: *trained
+    patterns:
+      - 'client socket has (timed out after|failed to connect to any)'
+      - 'seconds waiting for clients'
+      - 'gloo connectfullmesh failed'
+      - 'connection to the c10d store has failed'
+      - 'rendezvous(timeout|connection)error'
+      - 'error initializing torch\.distributed using'
+      - 'exceeded error retry count'
+      - 'nccl warn.*connect to \S+ failed'
+      - 'socket\w+: connect to \S+ failed'
+
+  - kind: collective
+    cause: RCCL cannot work out the node's topology from /sys, as happens in a VM or a container that hides a part of it.
+    fix: Give the container all of the node's GPUs and cards, name a file in NCCL_TOPO_FILE, or move to a newer RCCL.
+    cleared_by: *trained
+    patterns:
+      - 'nccl warn attribute \w+ of node \w+ not found'
+      - 'nccl warn could not find real path of'
+      - 'failed to find reverse path from'
+
+  - kind: collective
+    cause: The ranks run different collectives, shapes or versions of RCCL.
+    fix: Give every node the same image and settings. TORCH_DISTRIBUTED_DEBUG=DETAIL names the call.
+    patterns:
+      - 'detected mismatch between collectives on ranks'
+      - 'message truncated : received'
+
+  - kind: ray
+    cause: Ray or Python differs between the cluster and the process that joins it.
+    fix: Start the head, the workers and the driver from one image.
+    about: [ray, python]
+    patterns:
+      - 'error: version mismatch: the cluster was started with'
+
+  - kind: ray
+    cause: Ray's head is down or out of reach, or RAY_ADDRESS is stale.
+    fix: Check RAY_ADDRESS and the head's port, and run `ray stop` to clear an earlier cluster.
+    about: [ray]
+    cleared_by: *trained
+    patterns:
+      - 'failed to connect to gcs within'
+      - 'could not find any running ray instance'
+      - 'connectionerror\W.*\bgcs\b'
+      - 'num_cpus and num_gpus must not be provided'
+
+  - kind: ray
+    cause: Ray did not start on this node in time. One of its agents failed, or too many workers started at once.
+    fix: Read raylet.out and dashboard_agent.log in Ray's session folder, and give Ray no more CPUs than the job has.
+    about: [ray]
+    patterns:
+      - 'the current node timed out during startup'
+      - '(failed|unable) to register worker (\w+ )?(to|with) raylet'
+      - 'the raylet exited immediately because'
+      - 'timed out waiting for file'
+
+  # The recipe and the model
+
+  - kind: config
+    cause: The recipe names a setting that this version does not have, or lacks one that it needs.
+    fix: Take the recipe that came with the installed version. In Hydra, a + adds a new key.
+    about: [verl]
+    patterns:
+      - "could not override '"
+      - 'could not append to config'
+      - "key '\\S+' (is )?not in (struct|')"
+      - "interpolation key '\\S+' not found"
+      - 'missing mandatory value: '
+      - 'please set at least one of '
+      - '\] you have set both '
+      - 'error: unrecognized arguments: '
+
+  - kind: config
+    cause: A setting or a variable conflicts with another, as the message says.
+    fix: Change the one that it names.
+    patterns:
+      - 'environment variable cuda_device_max_connections'
+      - 'is set to \S+, but attention_backend'
+      - 'nvte_\w+ set to \d, but expected'
+      - 'please increase rollout\.update_weights_bucket'
+      - 'hf_validate_args failed'
+      - 'duplicate shape entries during merge'
+
+  - kind: config
+    cause: The data's data_source names no reward function that verl has.
+    fix: Correct that column, or name your own function in custom_reward_function.
+    patterns:
+      - 'error: reward function is not implemented for'
+
+  - kind: sleep
+    cause: This vLLM, or the allocator's expandable segments, cannot hand GPU memory back between rollouts.
+    fix: Remove expandable_segments from PYTORCH_CUDA_ALLOC_CONF, move to vLLM 0.11.1 or later, or turn sleep mode off.
+    about: [vllm, torch-memory-saver]
+    patterns:
+      - 'sleep mode is (not supported on current platform|only supported on cuda)'
+      - 'expandable segments are not compatible with memory pool'
+      - 'torchmemorysaver is disabled'
+
+  - kind: length
+    cause: A prompt, or a limit on length, exceeds another limit.
+    fix: Raise the limit that it names, lower the prompt and response lengths, or filter out long prompts.
+    cleared_by: *trained
+    patterns:
+      - 'error\W.*is greater than the derived max_model_len'
+      - 'is smaller than max_model_len'
+      - 'is longer than the maximum model length'
+      - "(longer than|exceeds) the model's (maximum )?context length"
+      - 'max_token_len must be greater than the sequence length'
+      - 'is larger than max_length='
+      - 'leaves no room to generate'
+      - 'should be less than or equal to max_position_embeddings'
+      - 'error: model context length should be greater'
+      - 'please increase max_num_batched_tokens'
+
+  - kind: sizes
+    cause: FP8 needs a matrix's sizes to be multiples of 8 and 16.
+    fix: Pad the input, or keep that layer out of FP8.
+    patterns:
+      - 'fp8 execution requires'
+
+  - kind: sizes
+    cause: The batch, the heads, the layers or the GPUs do not divide by a parallel size or by another batch size.
+    fix: Change the numbers that it names.
+    patterns:
+      - '(assertionerror|valueerror|runtimeerror)\W.* divisible by'
+      - 'must be a multiple (or divisor )?of tensor_model_parallel_size'
+      - 'only support equal chunk'
+      - '\(\d+\) != chunks \('
+      - 'must be >= actor\.ppo_mini_batch_size'
+      - 'normalized ppo_mini_batch_size \d+ should be'
+      - 'error: train dataloader is empty'
+
+  - kind: model
+    cause: The library does not know this model's architecture. The model is newer, needs its own code, or is not there for ROCm.
+    fix: Move transformers, vLLM or SGLang to a version that has it, or set trust_remote_code.
+    about: [transformers, vllm, sglang]
+    patterns:
+      - 'transformers does not recognize this architecture'
+      - 'error\W.*contains custom code which must be executed'
+      - 'model architectures? .* not supported (by rocm )?for now'
+      - 'error: unrecognized (model in|configuration class)'
+
+  - kind: model
+    cause: The model's files are not there. The path is not mounted, or the cache lacks them and the hub is out of reach.
+    fix: Mount the folder, or download the model first and mount HF_HOME.
+    patterns:
+      - "and couldn't find (them|it) in the cached files"
+      - 'is not a local folder and is not a valid model identifier'
+      - 'does not appear to have a file named'
+      - 'outgoing traffic has been disabled'
+      - 'cannot reach \S+ offline mode is enabled'
+      - "repo id must be in the form 'repo_name'"
+
+  - kind: checkpoint
+    cause: A checkpoint does not load. It is cut short, or was saved for another model, layout or version.
+    fix: Resume from an earlier one, or with the settings and versions that saved it.
+    patterns:
+      - 'pytorchstreamreader failed'
+      - 'error while deserializing header'
+      - 'weights only load failed'
+      - 'missing key in checkpoint state_dict'
+      - 'size mismatch between saved'
+      - 'global shape mismatch for loaded'
+      - 'is not a distributed checkpoint'
+      - 'error\(s\) in loading state_dict'
+      - 'following weights were not initialized from checkpoint'
+      - 'there is no module or parameter named'
+
+  - kind: nan
+    cause: The loss, a gradient or a probability is not finite. Training diverged, or a kernel gave wrong values.
+    fix: Repeat it in bf16 with another attention back end. If that does not help, lower the learning rate.
+    cleared_by: *trained
+    patterns:
+      - 'found (nan|inf) in local (forward loss|grad norm)'
+      - 'probability tensor contains either'
+
+  - kind: version
+    cause: A package checked for another one, and found it missing or of the wrong version.
+    fix: Install the version that it names. `imgbuild check` knows many such pairs.
+    cleared_by: *trained
+    patterns:
+      - 'error: aiter gluon kernels require triton'
+      - 'error: unsupported `flydsl` version'
+      - 'transformer engine package version mismatch'
+      - 'found empty `transformer-engine` meta package'
+      - 'could not find shared object file for transformer engine'
+      - 'fused_weight_gradient_mlp_cuda module is not found'
+      - 'is required for a normal functioning of this module'
+      - 'not supported and sglang also not found'
+      - 'libamdhip64 version \S+ is not supported'
+      - 'error: numba needs numpy'
+      - 'error: found an incompatible version of'
+      - 'megatron does not support numpy'
+      - 'is not a valid sentinel'
+      - 'rocm binary not found at'
+      - 'error: flashattention m\w+mum version'
+      - 'requires compiling pytorch with'
+
+  - kind: abi
+    cause: TransformerEngine's extension for torch did not load, and TransformerEngine hid the error.
+    fix: "`import transformer_engine.pytorch` shows it. Most often it or flash-attn must be rebuilt against this torch."
+    about: [transformer-engine, flash-attn, torch]
+    patterns:
+      - "module 'transformer_engine' has no attribute 'pytorch'"
 
   # Sources and downloads
 
@@ -405,6 +1042,30 @@ signatures:
       - '(gloo|tcpstore|distnetworkerror|ncclremoteerror).*connection (reset|closed)'
       - 'watchdog caught collective operation timeout'
       - 'the (actor|worker) died unexpectedly'
+      - 'ncclremoteerror: '
+      - 'connection closed by remote peer'
+      - 'watchdog got stuck for'
+      - 'nccl communicator was aborted'
+      - 'is setting up nccl communicator and retrieving'
+      - 'ms for (recv|send) operation to complete'
+      - 'engine core initialization failed'
+      - 'scheduler died during initialization'
+      - 'no available workers \(all circuits'
+      - 'enginecore encountered an issue'
+      - 'worker proc \S+ died unexpectedly'
+      - 'received sigquit from a child process'
+      - 'local raylet died'
+      - 'has missed too many heartbeats'
+
+  - kind: collective
+    symptom: true
+    cause: RCCL failed. The reason is on the line after "Last error", or in a warning that was not shown.
+    fix: Repeat the run with NCCL_DEBUG=INFO, and explain that log.
+    about: [rocm]
+    patterns:
+      - 'nccl(unhandledcuda|system|internal)error: '
+      - 'ncclinvalid(argument|usage): '
+      - 'nccl error.*(unhandled (cuda|system) error|internal error|invalid usage)'
 
   - kind: engine
     cause: The build needs BuildKit, and the legacy builder ran.
@@ -527,15 +1188,74 @@ signatures:
       - 'no solution found when resolving'
       - 'have unmet dependencies'
 
+  - kind: miopen
+    symptom: true
+    cause: MIOpen found no kernel for this operation, or could not compile one for this arch.
+    fix: Read its messages above, clear its cache, or do without it by torch.backends.cudnn.enabled = False.
+    about: [rocm]
+    cleared_by: *trained
+    patterns:
+      - 'no suitable algorithm was found to execute the required convolution'
+      - 'code object build failed\. source: '
+      - 'miopen\(hip\): error \[build\w+\]'
+      - '(error|failed): miopenstatus\w+'
+
+  - kind: jit
+    symptom: true
+    cause: An extension failed to compile at run time. Its source does not fit this ROCm, torch or arch.
+    fix: Read the compiler's error next to it, and use versions that were released together.
+    about: [aiter, torch, rocm]
+    patterns:
+      - 'failed jit build \['
+      - '\[aiter\] build \[\w+\] under \S+ failed'
+      - "error building extension '"
+
+  - kind: jit
+    symptom: true
+    cause: torch.compile failed on this model, with this torch and Triton.
+    fix: Read the error that it quotes. TORCHDYNAMO_DISABLE=1 runs without it.
+    about: [torch, triton]
+    cleared_by: *trained
+    patterns:
+      - 'torch\._dynamo\.exc\.\w+: '
+      - 'torch\._inductor\.exc\.\w+: '
+
+  - kind: version
+    symptom: true
+    cause: One package uses a name or a signature that the installed version of another does not have.
+    fix: Pin the two to versions that were released together. The traceback names them; `--image` gives their versions.
+    cleared_by: &started ['successfully (installed|built)', *trained]
+    patterns:
+      - 'importerror: cannot import name '
+      - "config' object has no attribute"
+      - "attributeerror: type object '\\w+' has no attribute"
+      - 'could not find the transformer layer class to wrap'
+      - "attributeerror: (partially initialized )?module '\\S+' has no attribute"
+      - '\(\) got an unexpected\s+keyword argument'
+      - 'typeerror: .* incompatible function arguments'
+      - 'typeerror: .* required positional argument'
+      - 'typeerror: .* positional arguments but \d+ were given'
+      - 'is already used by a transformers config'
+      - '\(\) expected a value of type'
+      - '\(\) is missing value for argument'
+      - '\(\) expected at most \d+ argument'
+
+  - kind: module
+    symptom: true
+    cause: A package is installed, but this version of it lacks a module that another package imports, or hides why that does not load.
+    fix: Pin the two to versions that were released together. If the module is compiled, check that its build made it.
+    cleared_by: *started
+    patterns:
+      - "modulenotfounderror: no module named '\\w+\\."
+
   - kind: module
     symptom: true
     cause: A Python module is not installed. In a build, it may be an undeclared build requirement.
     fix: Add its package to the stack, or to the component's build requirements.
     patterns:
       - 'modulenotfounderror: no module named'
-    cleared_by:
-      - 'successfully (installed|built)'
-      - 'step:\d+ - '
+      - "nameerror: name '(torch_memory_saver|aiter|flash_attn\\w*|triton|te|apex)' is not defined"
+    cleared_by: *started
 
   - kind: compile
     symptom: true

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, PlainValidator
@@ -10,28 +11,35 @@ from ruamel.yaml import YAML
 
 from imgbuild.files import DATA
 
-# Escapes, classes, groups and optional characters: a match need not hold their letters.
-_NOT_LITERAL = re.compile(r"\\.|\[(?:\\.|[^]])*\]|\((?:\\.|[^\\])*\)|\w(?=[?*{])")
 _LEADING_CHOICE = re.compile(r"\(([^()]*)\)(?![?*+{])(.*)")
+_ESCAPED_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^]])*\]")
+_INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+_OPTIONAL_OR_SPECIAL = re.compile(r".(?:[?*]|\{[\d,]*\})|[.+^$\0]")
 
 
 @dataclass(frozen=True)
 class Pattern:
     regex: re.Pattern[bytes]
-    words: tuple[bytes, ...]  # every match holds them all
+    anchor: bytes  # every match holds it
+
+
+def _longest_literal(source: str) -> str:
+    rest, replaced = _ESCAPED_OR_CLASS.sub("\0", source), 1
+    while replaced:
+        rest, replaced = _INNERMOST_GROUP.subn("\0", rest)
+    return max(_OPTIONAL_OR_SPECIAL.split(rest), key=len)
 
 
 def _compile(source: str) -> Pattern:
-    words = re.findall("[a-z]+", _NOT_LITERAL.sub(" ", source))
     # An unbounded gap would take quadratic time on a very long line.
     regex = re.compile(source.replace(".*", ".{0,400}").encode(), re.MULTILINE)
-    return Pattern(regex, tuple(word.encode() for word in sorted(words, key=len, reverse=True)))
+    return Pattern(regex, _longest_literal(source).encode())
 
 
-def _compile_all(sources: list[str]) -> tuple[Pattern, ...]:
+def _compile_all(sources: list[str | list[str]]) -> tuple[Pattern, ...]:
     """Spells `(a|b)c` as `ac` and `bc`, because `re` is much quicker with a pattern that begins with a literal."""
     spellings: list[str] = []
-    for source in sources:
+    for source in chain.from_iterable([one] if isinstance(one, str) else one for one in sources):  # or a list's alias
         choice = _LEADING_CHOICE.fullmatch(source)
         spellings += [first + choice[2] for first in choice[1].split("|")] if choice else [source]
     return tuple(map(_compile, spellings))
@@ -49,11 +57,13 @@ class Signature(BaseModel):
     patterns: _Patterns
     symptom: bool = False
     cleared_by: _Patterns = ()
+    about: tuple[str, ...] = ()
 
 
 class Catalogue(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    progress: _Patterns
     ignore: _Patterns
     signatures: tuple[Signature, ...]
 

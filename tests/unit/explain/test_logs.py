@@ -1,7 +1,11 @@
-"""logs/ holds the output of real tools, named KIND.TOOL.log, with host names and local paths replaced."""
+"""logs/ holds the output of real tools, named KIND.TOOL.log, with host names and local paths replaced.
+
+Only healthy.training.log is made up, of the alarming lines that the libraries' sources print in sound runs.
+"""
 
 import gzip
 import io
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -25,6 +29,34 @@ MESSAGES = {
         "RuntimeError: operator torchvision::nms does not exist",
         "ValueError: numpy.dtype size changed, may indicate binary incompatibility",
     ],
+    "checkpoint": ["RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory"],
+    "collective": [
+        "RuntimeError: Detected mismatch between collectives on ranks. Rank 1 is running collective: ALLREDUCE",
+        "ncclUnhandledCudaError: Call to CUDA function failed.",
+    ],
+    "interface": ["node-a:1:1 [0] NCCL WARN Bootstrap : no socket interface found"],
+    "jit": ["ModuleNotFoundError: No module named 'aiter.jit.module_aiter_core'", "failed jit build [module_norm]"],
+    "jit-cache": ["FileNotFoundError: [Errno 2] No such file or directory: '/home/me/.triton/cache/AB/kernel.hsaco'"],
+    "jit-tools": [
+        "/tmp/tmp0/main.c:4:10: fatal error: Python.h: No such file or directory",
+        "RuntimeError: Failed to find C compiler. Please specify via CC environment variable.",
+    ],
+    "model": [
+        "ValueError: The checkpoint you are trying to load has model type `new` but Transformers does not recognize "
+        "this architecture.",
+        "OSError: one/two is not a local folder and is not a valid model identifier",
+    ],
+    "nan": ["RuntimeError: Rank 0: found NaN in local forward loss calculation"],
+    "rdma": [
+        "NCCL WARN NET/IB: Got completion from peer 192.0.2.2<40000> with status=12 opcode=0 len=0 vendor err 129",
+        "NCCL WARN Call to ibv_modify_qp failed with 110 Connection timed out, on dev bnxt_re0:1",
+    ],
+    "read-only": ["OSError: [Errno 30] Read-only file system: '/scratch/env'"],
+    "rendezvous": [
+        "DistStoreError: Timed out after 601 seconds waiting for clients. 8/16 clients joined.",
+        "NCCL WARN socketPollConnect: connect returned Connection refused, exceeded error retry count (35)",
+    ],
+    "sleep": ["AssertionError: Expandable segments are not compatible with memory pool."],
     "access": ["wandb: ERROR api_key not configured (no-tty)", "ERROR: pull access denied, repository does not exist"],
     "arch": [
         "HIP runtime error: invalid device function",
@@ -94,6 +126,8 @@ MESSAGES = {
     ],
 }
 
+PRINTED = [line.split(None, 2) for line in Path(__file__).with_name("printed.txt").read_text().splitlines()[1:]]
+
 
 def explain_lines(lines):
     content = "".join(line.removesuffix("\n") + "\n" for line in lines).encode(errors="replace")
@@ -109,6 +143,27 @@ def test_messages(kind, message):
     assert kinds("before", message, "after") == [kind]
 
 
+@pytest.mark.parametrize(("kind", "report", "line"), PRINTED, ids=[report for _, report, _ in PRINTED])
+def test_a_reported_line_in_a_run_that_ends_with_it(kind, report, line):
+    start = (LOGS / "healthy.training.log").read_text().partition("step:2")[0]
+    ending = "ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task."
+    assert kinds(start, f"(WorkerDict pid=7) {line}", ending) == [kind, "worker"]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("ImportError: vllm/_C.abi3.so: undefined symbol: _Z18cutlass_mla_decodeRKN2at6TensorE", "of its own"),
+        ("ImportError: vllm/_C.abi3.so: undefined symbol: _ZN3c103hip19getCurrentHIPStreamEa", "another version"),
+        ("-->Attributeerror: module 'torch._C' has no attribute '_PYBIND11_COMPILER_TYPE'", "does not fit this torch"),
+        ("NCCL WARN NET/IB: Got completion from peer 192.0.2.2<4> with status=12 opcode=0", "out of retries"),
+        ("ValueError: No dot product attention backend is available for the provided inputs.", "TransformerEngine"),
+    ],
+)
+def test_a_family_has_narrower_causes(line, words):
+    assert words in explain_lines([line])[0].cause
+
+
 @pytest.mark.parametrize("log", sorted(LOGS.iterdir()), ids=lambda log: log.stem)
 def test_real_logs(log):
     kind = log.name.partition(".")[0]
@@ -118,16 +173,17 @@ def test_real_logs(log):
 
 
 def test_every_kind_has_an_example():
-    examples = set(MESSAGES) | {log.name.partition(".")[0] for log in LOGS.iterdir()}
+    examples = {*MESSAGES, *(kind for kind, _, _ in PRINTED)} | {log.name.partition(".")[0] for log in LOGS.iterdir()}
     assert {signature.kind for signature in load_catalogue().signatures} == examples - {"healthy"}
 
 
-def test_patterns_are_lower_case_and_keep_alternatives_in_groups():
+def test_patterns_are_lower_case_and_keep_alternatives_in_groups_and_have_an_anchor():
     for signature in load_catalogue().signatures:
         for pattern in (*signature.patterns, *signature.cleared_by):
-            source = pattern.regex.pattern.replace(rb"\S", b"").replace(rb"\W", b"")
+            source = re.sub(rb"\\[SW|]", b"", pattern.regex.pattern)
             assert source == source.lower()
             assert b"|" not in source.partition(b"(")[0] + source.rpartition(b")")[2]
+            assert len(pattern.anchor) >= 4, source
 
 
 @pytest.mark.parametrize(
@@ -140,6 +196,8 @@ def test_patterns_are_lower_case_and_keep_alternatives_in_groups():
         ["#7 0.31 + grep -q 'invalid device function' out.txt"],
         ['    raise RuntimeError("No HIP GPUs are available")'],
         ["tests/test_io.py::test_errors[No space left on device] PASSED"],
+        ["WARNING Found ulimit of 65530. This can cause fd limit errors like `[Errno 24] Too many open files`"],
+        ["WARNING could not ask nvcc: [Errno 2] No such file or directory: 'nvcc'"],
         ["[429/503] Building CXX object killed.cpp.o", "step:404 - loss:0.137"],
         ["[aiter] waiting for baton release at /b/lock_module_a", "[aiter] finish build [module_a], cost 9s"],
         ["WARNING: Retrying (Retry(total=4)) after 'Connection reset by peer'", "Successfully installed a-1"],
