@@ -13,16 +13,12 @@ from rich.table import Table
 from rich.text import Text
 
 from imgbuild.cli import output
+from imgbuild.cli.output import duration
+from imgbuild.pipeline.pace import Headway
 
 _HEARTBEAT_SECONDS = 60
+_FIRST_HEADWAY_SECONDS = 10
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x1f\x7f]")
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
-    )
 
 
 @dataclass
@@ -32,6 +28,7 @@ class _Row:
     spoke: float
     finished: bool
     line: str = ""
+    headway: str = ""
 
 
 class Progress:
@@ -43,17 +40,25 @@ class Progress:
 
     def state(self, name: str, state: str, *, finished: bool = False) -> None:
         with self._guard:
-            self._rows[name] = _Row(state, time.monotonic(), time.monotonic(), finished)
+            self._rows[name] = _Row(state, now := time.monotonic(), now, finished)
         if not self._live:
             output.note(f"{name}: {state}")
 
     def activity(self, name: str, line: str) -> None:
+        self._rows[name].line = _CONTROL.sub("", line).strip()
+        self._speak(name, after=_HEARTBEAT_SECONDS)
+
+    def advance(self, name: str, headway: Headway) -> None:
+        row = self._rows[name]
+        row.headway = _described(headway)
+        self._speak(name, after=_FIRST_HEADWAY_SECONDS if row.spoke == row.since else _HEARTBEAT_SECONDS)
+
+    def _speak(self, name: str, *, after: float) -> None:
+        """Now and then, also because CI ends a job that is silent for too long."""
         row, now = self._rows[name], time.monotonic()
-        row.line = _CONTROL.sub("", line).strip()
-        # CI ends a job that is silent for too long.
-        if not self._live and now - row.spoke > _HEARTBEAT_SECONDS:
+        if not self._live and now - row.spoke > after:
             row.spoke = now
-            output.note(f"{name}: {row.state} for {duration(now - row.since)}: {row.line[:120]}")
+            output.note(f"{name}: {row.state} for {duration(now - row.since)}: {row.headway or row.line[:120]}")
 
     def note(self, text: str) -> None:
         output.note(text)
@@ -72,8 +77,18 @@ class Progress:
                     table.add_row(Text("✓" if done else "✗", style="green" if done else "red"), name, row.state)
                 else:
                     elapsed = duration(time.monotonic() - row.since)
-                    table.add_row(self._spinner, name, row.state, elapsed, Text(row.line, style="dim"))
+                    news = Text.assemble(row.headway and f"{row.headway}  ", (row.line, "dim"))
+                    table.add_row(self._spinner, name, row.state, elapsed, news)
         return table
+
+
+def _described(headway: Headway) -> str:
+    percent = f" ({headway.part:.0%})" if headway.part is not None and not headway.total else ""
+    facts = [f"{headway.done}/{headway.total} objects" if headway.total else f"{headway.done} objects{percent}"]
+    facts.append(f"{headway.hits} ccache hit{'s' * (headway.hits != 1)}")
+    if (left := headway.seconds_left) is not None:
+        facts.append(f"about {duration(left)} left")
+    return ", ".join(facts)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ _REPORT_START = b'{\n  "schema": 1,\n'
 
 @dataclass(frozen=True)
 class OwnFiles:
-    settings: frozenset[Path] = frozenset()  # the matrix and the lock
+    settings: frozenset[Path] = frozenset()  # the matrix, its fragments of Dockerfile and the lock
     secrets: frozenset[Path] = frozenset()  # the site's files that may hold credentials
 
     def in_folder(self, folder: Path) -> set[Path]:
@@ -84,11 +84,11 @@ def _is_document(text: bytes) -> bool:
     # Only now, because making these models would slow every `plan`.
     from imgbuild.reports.base import CellsReport, ChecksReport, Report
     from imgbuild.reports.build import BuildReport
-    from imgbuild.reports.matrix import LockReport, PlanReport, RenderReport
+    from imgbuild.reports.matrix import LockReport, PlanReport, RenderReport, ShowReport
 
-    of_cells = (CellsReport[BuildReport], CellsReport[PlanReport])
-    models: list[type[Report]] = [BuildReport, PlanReport, ChecksReport, LockReport, RenderReport, *of_cells]
-    for model in models:
+    of_cells: tuple[type[Report], ...] = (CellsReport[BuildReport], CellsReport[PlanReport])
+    models: list[type[Report]] = [BuildReport, PlanReport, ChecksReport, LockReport, RenderReport, ShowReport]
+    for model in (*models, *of_cells):
         with suppress(UsageError):
             report = model.parse(text, place="")
             if report.model_fields_set != {"schema_version"}:

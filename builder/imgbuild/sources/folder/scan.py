@@ -4,22 +4,25 @@ import hashlib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pathspec import GitIgnoreSpec
 
 from imgbuild.sources.folder import leftovers
-from imgbuild.sources.folder.git_ignore import ignored_in
-from imgbuild.sources.folder.own_files import OwnFiles, file_id, is_rendered_copy, rendered_in
+from imgbuild.sources.folder.git import ignored_in
+from imgbuild.sources.folder.own_files import file_id, is_rendered_copy, rendered_in
+
+if TYPE_CHECKING:
+    from imgbuild.sources.folder.source import FolderSource
 
 _NEVER_SOURCE = (".git", "__pycache__")
 _NAMED_IN_A_WARNING = 5
 _START_BYTES = 16384
-_TO_KEEP = 'To keep one, list "!NAME" under `exclude`.'
+_TO_KEEP = 'To keep one, list "!NAME" {listed}.'
 
 _UNREADABLE = "left out, because they cannot be read: {}"
 _SPECIAL = "left out, because an image cannot hold a pipe, socket or device: {}"
@@ -27,10 +30,10 @@ _BAD_NAME = "left out, because an image cannot hold their names: {}"
 _OLD_BUILD = f"left out as an earlier build's: {{}}. {_TO_KEEP}"
 _SITE_SECRET = "left out, because they hold this machine's credentials: {}"
 _CREDENTIAL = f"left out as git-ignored credentials: {{}}. {_TO_KEEP}"
-_KEPT_CREDENTIAL = 'these look like credentials, and are built in: {}. List each under `exclude`, as NAME or "!NAME".'
+_KEPT_CREDENTIAL = 'these look like credentials, and are built in: {}. List each {listed}, as NAME or "!NAME".'
 _LINK_OUT = "these links lead out of the folder, and what they point to is left out: {}"
 _LFS_POINTER = "these are Git LFS pointers, not the files themselves: {}. Run `git lfs pull`."
-_IGNORED = "git-ignored files count as source, the largest being {}. To leave them out, list them under `exclude`."
+_IGNORED = "git-ignored files count as source, the largest being {}. To leave them out, list them {listed}."
 
 
 @dataclass(frozen=True)
@@ -41,31 +44,32 @@ class Entry:
 
 
 class Scan:
-    def __init__(self, root: Path, exclude: Sequence[str], own: OwnFiles, *, is_working_folder: bool) -> None:
+    def __init__(self, source: "FolderSource") -> None:
         self.entries: dict[Path, Entry] = {}  # a folder has one only if it is empty
-        self._root = root.resolve()
-        self._patterns = exclude
-        self._is_working_folder = is_working_folder
-        self._exclude = GitIgnoreSpec.from_lines(exclude)
-        self._own = own
-        self._secrets = {file_id(path) for path in own.secrets} - {None}
+        self._source = source
+        self._root = source.path.resolve()
+        self._exclude = GitIgnoreSpec.from_lines(source.exclude)
+        self._on_the_way = {folder for name in source.only for folder in name.parents}
+        self._secrets = {file_id(path) for path in source.own.secrets} - {None}
         above = (folder for folder in self._root.parents if not is_rendered_copy(self._root, folder))
         self._rendered = {path for folder in above for path in rendered_in(folder)}
         self._ignored: set[Path] = set()
         self._git_can_tell = True
         self._remarks: dict[str, list[str]] = defaultdict(list)
         self._ignored_sizes: dict[Path, int] = {}
-        self._walk(self._root, ignored=False, quiet=not is_working_folder)
+        self._walk(self._root, ignored=False, quiet=not source.is_working_folder)
 
     @property
     def warnings(self) -> Iterator[str]:
         for text, names in self._remarks.items():
             more = len(names) - _NAMED_IN_A_WARNING
-            yield text.format(", ".join(names[:_NAMED_IN_A_WARNING]) + (f" and {more} more" if more > 0 else ""))
+            some = ", ".join(names[:_NAMED_IN_A_WARNING]) + (f" and {more} more" if more > 0 else "")
+            yield text.format(some, listed=self._source.exclude_is_listed)
         if largest := sorted(self._ignored_sizes.items(), key=lambda item: -item[1])[:3]:
             from rich.filesize import decimal
 
-            yield _IGNORED.format(", ".join(f"{name} ({decimal(size)})" for name, size in largest))
+            some = ", ".join(f"{name} ({decimal(size)})" for name, size in largest)
+            yield _IGNORED.format(some, listed=self._source.exclude_is_listed)
 
     def _walk(self, folder: Path, *, ignored: bool, quiet: bool) -> None:
         """`quiet` says that its git-ignored files are wanted, and so draw no warning."""
@@ -76,7 +80,7 @@ class Scan:
             self._git_can_tell = (found := ignored_in(folder)) is not None
             self._ignored |= found or set()
         self._rendered |= rendered_in(folder).keys()
-        own = self._own.in_folder(folder)
+        own = self._source.own.in_folder(folder)
         for path in children:
             if path.name not in _NEVER_SOURCE and path not in own and path not in self._rendered:
                 try:
@@ -87,11 +91,14 @@ class Scan:
     def _visit(self, path: Path, *, ignored: bool, quiet: bool) -> None:
         name, found = path.relative_to(self._root), path.lstat()
         match = self._exclude.check_file(f"{name}/" if stat.S_ISDIR(found.st_mode) else str(name))
-        if match.include:
+        if match.include or (name not in self._on_the_way and self._source.only.isdisjoint([name, *name.parents])):
             return
         # Only a ! that names the file itself overrules a guess. One that names a folder above it does not.
-        wanted = not self._is_working_folder or (match.index is not None and _names(self._patterns[match.index], path))
+        is_named = match.index is not None and _names(self._source.exclude[match.index], path)
+        wanted = is_named or not self._source.is_working_folder
         quiet = quiet or (wanted and ignored)
+        if ignored and self._source.is_checkout and not wanted:
+            return
         if (found.st_dev, found.st_ino) in self._secrets:
             self._remark(_SITE_SECRET, path)
         elif not _is_utf8(path.name) or path.name.startswith(".wh."):  # in a layer, .wh.NAME deletes NAME

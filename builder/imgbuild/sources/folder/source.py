@@ -24,12 +24,15 @@ class FolderSource:
     exclude: tuple[str, ...] = ()
     own: OwnFiles = field(default_factory=OwnFiles)
     is_working_folder: bool = True  # False where each file was put there for the build, so that none is a leftover
+    is_checkout: bool = False  # it stands for a commit, so what git ignores is left out, and tags give its version
+    only: frozenset[Path] = frozenset([Path()])  # the files and folders in it that count
+    exclude_is_listed: str = "under `exclude`"  # for the warnings
 
     @cached_property
     def scan(self) -> "Scan":
         from imgbuild.sources.folder.scan import Scan
 
-        return Scan(self.path, self.exclude, self.own, is_working_folder=self.is_working_folder)
+        return Scan(self)
 
     @property
     def identity(self) -> str:
@@ -40,13 +43,17 @@ class FolderSource:
         return [f"{self.path}: {text}" for text in self.scan.warnings]
 
     def metadata(self, reading: MetadataFiles) -> Metadata:
+        from imgbuild.sources.folder.git import version_of_checkout
         from imgbuild.sources.metadata import source_metadata
         from imgbuild.sources.source_files import SourceFiles
 
         def read(path: str) -> bytes | None:
             return (self.path / path).read_bytes() if (self.path / path).is_file() else None
 
-        return source_metadata(SourceFiles(read, str(self.path)), reading)
+        found = source_metadata(SourceFiles(read, str(self.path)), reading)
+        if found.version or not (self.is_checkout and reading.version_from_tags):
+            return found
+        return found.model_copy(update={"version": version_of_checkout(self.path)})
 
     def copy_to(self, folder: Path) -> None:
         """The modes and the order of the times are fixed, so that neither the umask nor the copying reaches a wheel."""

@@ -1,5 +1,6 @@
 # Uses every field once, and nothing that imgbuild ships. No host in it exists.
 schema: 1
+default: mine
 
 toolchains:
   recipe:
@@ -27,6 +28,7 @@ toolchains:
     off_path: [/root/bin]
     env: {ROCM_PATH: /opt/rocm}
     kernel_folders: [/opt/rocm/lib]
+    layers: 2
     build_apt: [make]
     ccache: https://files.example.invalid/ccache.tar.xz
     rocm_torch: false
@@ -84,6 +86,8 @@ components:
     leave_out: [unwanted]
     overrides:
       numpy: {version: <3, reason: it works}
+    for_versions:
+      "<9": {requires: [tabulate], leave_out: [unwanted-once], overrides: {sympy: {version: <2, reason: it worked}}}
     apt: [libnuma1]
     env: {KERNELS: fast}
     launch_env: {KERNELS_CACHE: /tmp/kernels}
@@ -123,7 +127,9 @@ stacks:
     apt: [less]
     env: {TEAM: training}
     launch_env: {DEBUG: "1"}
+    dockerfile: last/team.Dockerfile
     probes:
       matmul: {module: matmul}
+      own: {script: last/check.sh}
     required_checks: [imports]
     waive: []

@@ -1,9 +1,12 @@
-"""Asks git which of a folder's files it ignores."""
+"""What git knows of a folder on this machine."""
 
 import os
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+
+from imgbuild.sources.tag_versions import version_from_tags
 
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
@@ -20,6 +23,16 @@ def ignored_in(folder: Path) -> set[Path] | None:
     except FileNotFoundError:
         return None
     return {folder / os.fsdecode(name) for name in (listing or b"").split(b"\0") if name}
+
+
+def version_of_checkout(folder: Path) -> str | None:
+    def git(*args: str) -> str:
+        return os.fsdecode(_git(folder, *args) or b"")
+
+    with suppress(FileNotFoundError):
+        if (folder / ".git").exists() and (commit := git("rev-parse", "--verify", "HEAD").strip()):
+            return version_from_tags(commit, git, lambda: int(git("rev-list", "--count", commit)))
+    return None
 
 
 def _git(folder: Path, *args: str) -> bytes | None:
