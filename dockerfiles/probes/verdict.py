@@ -4,12 +4,12 @@ import json
 import math
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NoReturn
 
 MARKER = "PROBE-RESULT "
-_DETAIL_LENGTH = 400
+_LINE_LENGTH = 600
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Verdict:
     status: Literal["pass", "warn", "fail", "not-run"]
     detail: str
     metrics: Mapping[str, float] = field(default_factory=dict)
+    findings: Sequence[str] = ()  # each is a line above the detail
 
 
 def decide(figures: str, faults: Mapping[str, bool], metrics: Mapping[str, float] | None = None) -> Verdict:
@@ -27,14 +28,15 @@ def decide(figures: str, faults: Mapping[str, bool], metrics: Mapping[str, float
     return Verdict("pass", figures, metrics or {})
 
 
-def report(probe: Callable[[], Verdict]) -> NoReturn:
-    """Runs a probe, prints its result and exits: 1 for `fail`, which an exception also is, and otherwise 0."""
+def report(probe: Callable[[], Verdict], on_exception: Literal["fail", "not-run"] = "fail") -> NoReturn:
+    """Runs a probe, prints its result and exits: 1 for `fail`, and otherwise 0."""
     try:
         verdict = probe()
     except Exception as error:
         traceback.print_exc()
-        verdict = Verdict("fail", f"{type(error).__name__}: {error}")
-    result: dict[str, object] = {"status": verdict.status, "detail": " ".join(verdict.detail.split())[:_DETAIL_LENGTH]}
+        verdict = Verdict(on_exception, f"{type(error).__name__}: {error}")
+    lines = (" ".join(line.split())[:_LINE_LENGTH] for line in (*verdict.findings, verdict.detail))
+    result: dict[str, object] = {"status": verdict.status, "detail": "\n".join(lines)}
     if verdict.metrics:
         # JSON has no NaN.
         result["metrics"] = {name: value if math.isfinite(value) else None for name, value in verdict.metrics.items()}

@@ -12,7 +12,7 @@ from typing import Any
 
 from imgbuild.digests import digest
 from imgbuild.engine.images import Images
-from imgbuild.engine.transfers import Transfers
+from imgbuild.engine.transfers import LookUp, Transfers
 from imgbuild.errors import FailedError
 
 INPUTS_LABEL = "imgbuild.inputs"
@@ -77,9 +77,6 @@ class Artefacts:
         tags = ((tag, image.created) for image in self._images.summaries(_PREVIEW_REPOSITORY) for tag in image.tags)
         return [tag for tag, made in tags if tag.startswith(f"{_PREVIEW_REPOSITORY}:") and _is_abandoned(tag, made)]
 
-    def digest_in_store(self, store: str, name: str, key: str) -> str | None:
-        return self._transfers.digest_of(remote_reference(store, name, key))
-
     def pull(self, store: str, name: str, key: str) -> None:
         """The artefact gets its local name only once its label is known to match its key."""
         self._transfers.pull(remote := remote_reference(store, name, key))
@@ -91,10 +88,10 @@ class Artefacts:
         finally:
             self._images.remove(remote)
 
-    def push(self, store: str, name: str, key: str) -> None:
+    def push(self, store: str, name: str, key: str, look_up: LookUp) -> None:
         self._images.tag(local_reference(name, key), remote := remote_reference(store, name, key))
         try:
-            self._transfers.push(remote)
+            self._transfers.push(remote, look_up)
         finally:
             self._images.remove(remote)
 

@@ -39,8 +39,37 @@ def driver_limits(inspection: str) -> tuple[int | None, int | None]:
         cores = int(quota) / int(options.get("cpu-period", 100_000))
     elif cpu := re.fullmatch(r"([\d.]+)(m?)", options.get("limits.cpu", "")):
         cores = float(cpu[1]) / (1000 if cpu[2] else 1)
-    size = re.match(r"([\d.]+)([kmgt]?)", options.get("memory", options.get("limits.memory", "")).lower())
-    return max(1, int(cores)) if cores else None, int(float(size[1]) * _UNITS[size[2]]) if size else None
+    return max(1, int(cores)) if cores else None, _bytes(
+        options.get("memory", options.get("limits.memory", ""))
+    ) or None
+
+
+@dataclass(frozen=True)
+class CollectionRule:
+    """One by which BuildKit deletes from its cache. A limit that it does not have is zero."""
+
+    takes_cache_mounts: bool
+    unused_for: str
+    most_used: int
+    least_free: int
+
+
+def collection_rules(inspection: str) -> list[CollectionRule]:
+    rules = []
+    for text in inspection.split("GC Policy rule#")[1:]:
+        fields = dict(re.findall(r"^\s+([A-Z][\w ]+):\s+(\S+)", text, re.M))
+        most_used = fields.get("Max Used Space") or fields.get("Keep Bytes") or ""
+        takes_mounts = "exec.cachemount" in fields.get("Filters", "exec.cachemount")
+        unused_for = fields.get("Keep Duration", "").removesuffix("0m0s")
+        rules.append(
+            CollectionRule(takes_mounts, unused_for, _bytes(most_used), _bytes(fields.get("Min Free Space", "")))
+        )
+    return rules
+
+
+def _bytes(text: str) -> int:
+    size = re.match(r"([\d.]+)([kmgt]?)", text.lower())
+    return int(float(size[1]) * _UNITS[size[2]]) if size else 0
 
 
 @dataclass(frozen=True)
@@ -55,6 +84,7 @@ class BuildRequest:
     network: str = "default"
     provenance: bool = False  # off by default, because it gives the same image a new ID on every build
     dockerfile: Path | None = None  # by default the context's own
+    gzip_level: int = _GZIP_LEVEL
 
 
 class Buildx:
@@ -80,6 +110,9 @@ class Buildx:
         # By name, because `docker buildx use` may have selected one that cannot see the engine's images.
         context = _docker("context", "show").stdout.strip() or "default"
         return Builder(context, ("docker", "buildx", "--builder", context), is_local=True)
+
+    def collection_rules(self) -> list[CollectionRule]:
+        return collection_rules(_docker(*self.local_builder().command[1:], "inspect").stdout)
 
     def find_builder(self, name: str) -> Builder:
         """A Docker context, or a buildx builder of any driver."""
@@ -140,7 +173,7 @@ def _command(builder: Builder, request: BuildRequest) -> tuple[list[str], dict[s
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
     if request.tag:
         destination = "docker" if builder.is_local else "registry"
-        command += [f"--tag={request.tag}", f"--output=type={destination},compression-level={_GZIP_LEVEL}"]
+        command += [f"--tag={request.tag}", f"--output=type={destination},compression-level={request.gzip_level}"]
     elif request.folder:
         command += [f'--output=type=local,"dest={request.folder}"']
     else:

@@ -3,11 +3,12 @@
 The SDK takes a tenth of a second to import, so that waits until it is first used.
 """
 
+import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from imgbuild.errors import HostError
 
@@ -33,6 +34,14 @@ class Connection:
         """`doing` completes the sentence "the engine refused to ..."."""
         client = self._client
         with sdk_errors(doing):
+            yield client
+
+    @contextmanager
+    def calling_with_logins(self, doing: str) -> Iterator["DockerClient"]:
+        """The SDK would keep those that it read at the start, and a login may be renewed during a long build."""
+        with self.calling(doing) as client:
+            with suppress(Exception):  # `docker login` may be writing the file
+                client.api.reload_config()
             yield client
 
     @cached_property
@@ -94,3 +103,25 @@ def _bad_settings(error: Exception) -> HostError:
     folder = os.environ.get("DOCKER_CONFIG") or "~/.docker"
     remedy = f"Check DOCKER_HOST, {folder}/config.json and the contexts beside it."
     return HostError(f"cannot read Docker's settings: {type(error).__name__}: {error}", remedy=remedy)
+
+
+def as_file(chunks: Iterator[bytes]) -> IO[bytes]:
+    """The SDK gives a long answer in chunks."""
+    return io.BufferedReader(_Chunks(chunks))
+
+
+class _Chunks(io.RawIOBase):
+    """A file that reads from an iterator."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._pending = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._pending = self._pending or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._pending))
+        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
+        return size

@@ -1,56 +1,28 @@
-"""Short-lived containers for looking inside an image."""
+"""Short-lived Docker containers for looking inside an image."""
 
 import io
-import json
 import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from imgbuild.engine.connection import Connection, RefusedError
+from imgbuild.engine.connection import Connection, RefusedError, as_file
+from imgbuild.engine.container import KEPT_BYTES, Completed, Container, ContainerOptions
 from imgbuild.errors import HostError
 from imgbuild.manifest import MANIFEST_PATH, Manifest, parse_manifest
 
 CONTAINER_LABEL = "imgbuild.container"
 
-_KEPT_BYTES = 4 << 20
 
-
-@dataclass(frozen=True)
-class ContainerOptions:
-    network: str = "none"
-    variables: Mapping[str, str | None] = field(default_factory=dict, repr=False)  # None unsets the image's own
-    volumes: Sequence[str] = ()  # each is SOURCE:TARGET[:ro]
-    devices: Sequence[str] = ()  # each is SOURCE[:TARGET]
-    groups: Sequence[int] = ()
-    shm_size: str | None = None
-    ulimits: Mapping[str, int] = field(default_factory=dict)
-    security_options: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Completed:
-    exit_code: int
-    stdout: str
-    stderr: str
-
-    @property
-    def answer(self) -> Any:
-        """The JSON object or list that it printed last, or None if it failed. An image's Python may print around it."""
-        for line in () if self.exit_code else reversed(self.stdout.splitlines()):
-            with suppress(ValueError, RecursionError):
-                if line.startswith(("{", "[")):
-                    return json.loads(line)
-        return None
-
-
-class Container:
+class DockerContainer(Container):
     def __init__(self, connection: Connection, container_id: str) -> None:
         self._connection = connection
         self.id = container_id
+
+    def entrance(self, user: str = "") -> list[str]:
+        return ["docker", "exec", *(["--user", user] if user else []), self.id]
 
     def execute(
         self,
@@ -60,7 +32,6 @@ class Container:
         workdir: str | None = None,
         whole: bool = False,
     ) -> Completed:
-        """Keeps only the end of a long output, unless it is wanted `whole`."""
         streams = bytearray(), bytearray()
         with self._connection.calling(f"run {command[0]} in a container") as client:
             process = client.api.exec_create(self.id, list(command), environment=dict(variables or {}), workdir=workdir)
@@ -68,23 +39,22 @@ class Container:
                 for frame in frames:
                     for stream, chunk in zip(streams, frame, strict=True):
                         stream.extend(chunk or b"")
-                        del stream[: 0 if whole else -_KEPT_BYTES]
+                        del stream[: 0 if whole else -KEPT_BYTES]
             exit_code = client.api.exec_inspect(process["Id"])["ExitCode"]
         stdout, stderr = (stream.decode(errors="replace") for stream in streams)
         return Completed(exit_code, stdout, stderr)
 
     def copy_in(self, sources: Mapping[str, Path]) -> None:
-        """Copies files or folders to absolute paths. Unlike a mount, this works with a remote engine."""
+        """Unlike a mount, this works with a remote engine."""
         with tempfile.TemporaryFile() as archive:
             with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
                 for destination, source in sources.items():
-                    tar.add(source, destination.lstrip("/"))
+                    tar.add(source, destination.lstrip("/"), filter=_for_everyone)
             archive.seek(0)
             with self._connection.calling("copy files into a container") as client:
                 client.api.put_archive(self.id, "/", archive)
 
     def read_file(self, path: str) -> bytes | None:
-        """A small regular file's content, or None if there is none."""
         try:
             with self._connection.calling(f"read {path} from a container") as client:
                 archive = b"".join(client.api.get_archive(self.id, path)[0])
@@ -105,7 +75,7 @@ class Containers:
     @contextmanager
     def running(
         self, image: str, options: ContainerOptions | None = None, *, lifetime: int = 3600
-    ) -> Iterator[Container]:
+    ) -> Iterator[DockerContainer]:
         """An idle container to run commands in, for at most `lifetime` seconds.
 
         Its first process waits for input from this one, so the container also ends when imgbuild is killed outright.
@@ -126,16 +96,18 @@ class Containers:
         return None if text is None else parse_manifest(text, image=image)
 
     @contextmanager
-    def exported(self, image: str) -> Iterator[IO[bytes]]:
+    def exported(self, image: str, added: Mapping[str, Path] | None = None) -> Iterator[IO[bytes]]:
         """The image's files as one tar stream. This works even where nothing in the image can be run."""
         with self._created(image) as container, self._connection.calling(f"export {image}") as client:
+            if added:
+                container.copy_in(added)
             try:
-                yield io.BufferedReader(_Chunks(client.api.export(container.id)))
+                yield as_file(client.api.export(container.id))
             except tarfile.TarError as error:
                 raise HostError(f"the export of {image} broke off: {error}", remedy="Repeat the command.") from error
 
     @contextmanager
-    def _created(self, image: str, **arguments: Any) -> Iterator[Container]:
+    def _created(self, image: str, **arguments: Any) -> Iterator[DockerContainer]:
         """A container that is not started yet, and is removed afterwards."""
         defaults: dict[str, Any] = {
             "entrypoint": ["true"],
@@ -146,10 +118,18 @@ class Containers:
         with self._connection.calling(f"create a container of {image}") as client:
             container_id = str(client.containers.create(image, **(defaults | arguments)).id)
         try:
-            yield Container(self._connection, container_id)
+            yield DockerContainer(self._connection, container_id)
         finally:
             with suppress(HostError), self._connection.calling("remove a container") as client:
                 client.api.remove_container(container_id, force=True, v=True)
+
+
+def _for_everyone(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """The caller's umask must not close it to the image's user, and a rootless engine may not know the caller's ID."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    member.mode |= 0o555 if member.mode & 0o100 else 0o444
+    return member
 
 
 def _sdk_arguments(options: ContainerOptions) -> dict[str, Any]:
@@ -165,20 +145,3 @@ def _sdk_arguments(options: ContainerOptions) -> dict[str, Any]:
         "healthcheck": {"test": ["NONE"]},  # the image's own would run beside our commands
     }
     return {name: value for name, value in arguments.items() if value}
-
-
-class _Chunks(io.RawIOBase):
-    """A file that reads from an iterator."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._pending = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._pending = self._pending or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._pending))
-        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
-        return size

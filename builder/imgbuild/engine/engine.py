@@ -25,6 +25,7 @@ class EngineInfo:
     memory_bytes: int
     image_folder: str
     keeps_provenance: bool  # Docker's classic image store has no place for it
+    is_rootless: bool = False
 
     @classmethod
     def of(cls, info: dict[str, Any]) -> Self:
@@ -32,7 +33,8 @@ class EngineInfo:
         # The system's containerd keeps images in a folder of its own, wherever Docker's data-root is.
         shares_containerd = (info.get("Containerd") or {}).get("Address") == _SYSTEM_CONTAINERD
         folder = _SYSTEM_CONTAINERD_ROOT if in_containerd and shares_containerd else info["DockerRootDir"]
-        return cls(info["Name"], info["NCPU"], info["MemTotal"], folder, keeps_provenance=in_containerd)
+        is_rootless = "name=rootless" in (info.get("SecurityOptions") or ())
+        return cls(info["Name"], info["NCPU"], info["MemTotal"], folder, in_containerd, is_rootless)
 
 
 class Engine:

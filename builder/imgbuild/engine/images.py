@@ -1,11 +1,14 @@
 """The images that the engine holds."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
+from typing import IO
 
-from imgbuild.engine.connection import Connection, RefusedError
-from imgbuild.errors import UsageError
+from imgbuild.engine.connection import Connection, RefusedError, as_file
+from imgbuild.errors import HostError, UsageError
 from imgbuild.references import split_tag
 
 
@@ -16,6 +19,10 @@ class ImageInfo:
     labels: dict[str, str]
     variables: dict[str, str]
     layers: tuple[str, ...]  # the digest of each, unpacked
+    user: str = ""  # as its USER gave it. Empty for root
+    workdir: str = ""
+    entrypoint: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
 
     @property
     def layers_digest(self) -> str:
@@ -65,12 +72,24 @@ class Images:
             labels=config.get("Labels") or {},
             variables=parse_variables(config.get("Env")),
             layers=tuple(found["RootFS"].get("Layers") or ()),
+            user="" if (user := config.get("User") or "").partition(":")[0] in ("root", "0") else user,
+            workdir=config.get("WorkingDir") or "",
+            entrypoint=tuple(config.get("Entrypoint") or ()),
+            command=tuple(config.get("Cmd") or ()),
         )
 
     def require(self, reference: str) -> ImageInfo:
         if (image := self.find(reference)) is None:
             raise UsageError(f"the engine has no image '{reference}'", remedy="Build or pull it first.")
         return image
+
+    def arrival(self, reference: str) -> float:
+        """When it was built, or pulled and given its name, by time.time(). Zero if it is gone."""
+        with suppress(RefusedError), self._connection.calling(f"inspect {reference}") as client:
+            found = client.api.inspect_image(reference)
+            times = filter(None, [found.get("Created"), (found.get("Metadata") or {}).get("LastTagTime")])
+            return max((datetime.fromisoformat(one).timestamp() for one in times if one > "1970"), default=0)
+        return 0
 
     def summaries(self, repository: str | None = None) -> list[ImageSummary]:
         with self._connection.calling("list images") as client:
@@ -88,6 +107,18 @@ class Images:
 
     def unpacked_size(self, image: ImageInfo) -> int:
         return sum(step.size for step in self.history(image))
+
+    @contextmanager
+    def saved(self, reference: str) -> Iterator[IO[bytes]]:
+        """As the tar stream of `docker save`."""
+        with self._connection.calling(f"save {reference}") as client:
+            yield as_file(client.api.get_image(reference))
+
+    def load(self, archive: Iterator[bytes]) -> None:
+        with self._connection.calling("load images") as client:
+            errors = [event["error"] for event in client.api.load_image(archive, quiet=True) if event.get("error")]
+        if errors:
+            raise HostError(f"the engine cannot load the images: {errors[0]}")
 
     def tag(self, image: str, reference: str) -> None:
         with self._connection.calling(f"tag {reference}") as client:

@@ -26,10 +26,12 @@ class LayerProgress:
 
 
 OnProgress = Callable[[LayerProgress], None]
+LookUp = Callable[[str], str | None]  # gives a reference's digest, or None if the registry has no such image
 
 
 class RegistryError(HostError):
-    def __init__(self, doing: str, reference: str, answer: str) -> None:
+    def __init__(self, doing: str, reference: str, answer: str, status: int | None = None) -> None:
+        self.status = status  # of HTTP, where imgbuild has asked the registry itself
         self.refused = bool(_REFUSED.search(answer))
         self.missing = bool(_MISSING.search(answer))
         self.busy = bool(_BUSY.search(answer))
@@ -46,9 +48,9 @@ class Transfers:
         self._connection = connection
 
     def digest_of(self, reference: str) -> str | None:
-        """None if the registry answers that it has no such image."""
+        """None if the registry answers that it has no such image. Docker Hub counts this as a pull."""
         try:
-            with self._connection.calling(f"look up {reference}") as client:
+            with self._connection.calling_with_logins(f"look up {reference}") as client:
                 return str(client.api.inspect_distribution(reference)["Descriptor"]["digest"])
         except RefusedError as error:
             trouble = RegistryError("look up", reference, error.answer)
@@ -59,12 +61,12 @@ class Transfers:
     def pull(self, reference: str, on_progress: OnProgress | None = None) -> None:
         retried(partial(self._transfer, "pull", reference, on_progress))
 
-    def push(self, reference: str, on_progress: OnProgress | None = None) -> None:
+    def push(self, reference: str, look_up: LookUp, on_progress: OnProgress | None = None) -> None:
         """The tag is read back, because a gateway may answer for a write that never arrived."""
 
         def push_once() -> None:
             sent = self._transfer("push", reference, on_progress)
-            if (found := self.digest_of(reference)) is None or sent not in (None, found):
+            if (found := look_up(reference)) is None or sent not in (None, found):
                 raise RegistryError("push", reference, "the registry took it, but does not serve what was sent")
 
         retried(push_once)
@@ -73,7 +75,7 @@ class Transfers:
         """Returns the digest that a push has reported."""
         failure = digest = None
         try:
-            with self._connection.calling(f"{verb} {reference}") as client:
+            with self._connection.calling_with_logins(f"{verb} {reference}") as client:
                 start = client.api.pull if verb == "pull" else client.api.push
                 for event in start(split_tag(reference)[0], version_of(reference), stream=True, decode=True):
                     failure = event.get("error") or failure

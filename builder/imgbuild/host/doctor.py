@@ -1,6 +1,7 @@
 """Can this host build, and can it run a given image? Nothing here needs root or leaves a change behind."""
 
 import os
+import shutil
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,10 +9,14 @@ from pathlib import Path
 from imgbuild.checks import Check
 from imgbuild.engine.capacity import Capacity, engine_capacity
 from imgbuild.engine.engine import Engine
+from imgbuild.engine.foreground import inspect_image
+from imgbuild.engine.opened import is_image_file, open_image
 from imgbuild.errors import HostError
+from imgbuild.host.build_cache import check_collection
 from imgbuild.host.gpus import KFD, Gpu, find_gpus, gpu_vendors, mask_warnings, select_gpus
 from imgbuild.host.launch import ARCH_OVERRIDE
 from imgbuild.host.mounts import jit_caches
+from imgbuild.host.rdma import Card, check_cards, check_providers, find_cards
 
 GIB = 1 << 30
 LEAST_DISK_GIB = 5
@@ -28,14 +33,20 @@ def examine_host(
 ) -> list[Check]:
     checks = [_requirement("engine", engine.require_version), _requirement("buildx", engine.buildx.require_version)]
     if has_engine := checks[0].status == "pass":
-        capacity = engine_capacity(engine, [image] if image else [])
+        capacity = engine_capacity(engine, [image] if image and not is_image_file(image) else [])
         checks += [check_disk(capacity), check_memory(capacity)]
     else:
         checks += [Check(name, "not-run", _NO_ENGINE) for name in ("disk", "memory")]
-    gpus = find_gpus(root)
+    gpus, cards = find_gpus(root), find_cards(root)
     checks += [check_gpus(gpus, root), check_devices(gpus, root), check_variables(gpus, environ), check_jit_locks()]
-    if image is not None and has_engine:
-        checks.append(check_image(engine, image, select_gpus(gpus, environ) or gpus))
+    if has_engine and checks[1].status == "pass":
+        checks.append(check_collection(engine.buildx.collection_rules(), capacity.free_bytes))
+    else:
+        checks.append(Check("ccache", "not-run", _NO_ENGINE))
+    checks.append(check_cards(cards, root))
+    if image is not None and (has_engine or is_image_file(image)):
+        of_image = check_image(engine, image, select_gpus(gpus, environ) or gpus)
+        checks += [_check_providers(engine, image, cards), of_image]
     elif image is not None:
         checks.append(Check("image", "not-run", _NO_ENGINE))
     return checks
@@ -51,6 +62,7 @@ def abilities(checks: Sequence[Check]) -> list[str]:
         "check, plan and render a stack, audit files and explain logs": True,
         "build images for any arch": can_build,
         "audit images and run the smoke tests that need no GPU": has_engine,
+        "audit, run and smoke-test .sif files": bool(shutil.which("apptainer")),
         "run images and smoke tests on the GPUs": has_gpus,
     }
     return [ability for ability, is_possible in possible.items() if is_possible]
@@ -125,8 +137,7 @@ def check_jit_locks() -> Check:
 
 
 def check_image(engine: Engine, image: str, gpus: Sequence[Gpu]) -> Check:
-    engine.images.require(image)
-    manifest = engine.containers.read_manifest(image)
+    manifest = open_image(engine, image).manifest
     needed = sorted({gpu.arch for gpu in gpus})
     if not needed:
         built_for = f"it is built for {', '.join(manifest.archs)}; " if manifest else ""
@@ -139,6 +150,15 @@ def check_image(engine: Engine, image: str, gpus: Sequence[Gpu]) -> Check:
             "image", "fail", f"it is built for {', '.join(manifest.archs)}, not {', '.join(missing)}. {remedy}"
         )
     return Check("image", "pass", f"it is built for {', '.join(needed)}")
+
+
+def _check_providers(engine: Engine, image: str, cards: Sequence[Card]) -> Check:
+    if not cards:
+        return Check("rdma-provider", "not-run", "there is no RDMA card here to compare it with")
+    try:
+        return check_providers(inspect_image(engine, "apptainer" if is_image_file(image) else "docker", image), cards)
+    except HostError as error:
+        return Check("rdma-provider", "not-run", error.cause)
 
 
 def _audited(engine: Engine, image: str, archs: Sequence[str]) -> Check:

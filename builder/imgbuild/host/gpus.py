@@ -1,11 +1,12 @@
 """The host's GPUs, read from sysfs so that it needs no ROCm, and the choice among them."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from imgbuild.errors import UsageError
+from imgbuild.errors import HostError, UsageError
 from imgbuild.host.masks import CUDA_MASK, HIP_MASK, ROCR_MASK, read_mask
 
 KFD = "/dev/kfd"
@@ -29,7 +30,7 @@ def find_gpus(root: Path = Path("/")) -> list[Gpu]:
     gpus: list[Gpu] = []
     for node in sorted((root / _TOPOLOGY).glob("[0-9]*"), key=lambda node: int(node.name)):
         # The kernel refuses this read for a GPU outside our device cgroup, and ROCm gives that GPU no number.
-        text = _read(node / "properties")
+        text = read_sysfs(node / "properties")
         properties = {name: int(value) for name, value in re.findall(r"^(\w+) (\d+)$", text, re.MULTILINE)}
         if properties.get("simd_count"):
             unique_id = properties.get("unique_id")
@@ -47,7 +48,9 @@ def find_gpus(root: Path = Path("/")) -> list[Gpu]:
 def gpu_vendors(root: Path = Path("/")) -> list[str]:
     """The maker of each GPU on the PCI bus, whether or not a driver has claimed it."""
     devices = sorted((root / "sys/bus/pci/devices").glob("*"))
-    vendors = (_read(device / "vendor") for device in devices if _read(device / "class").startswith(_PCI_GPU_CLASSES))
+    vendors = (
+        read_sysfs(device / "vendor") for device in devices if read_sysfs(device / "class").startswith(_PCI_GPU_CLASSES)
+    )
     return [_PCI_VENDORS[vendor] for vendor in vendors if vendor in _PCI_VENDORS]
 
 
@@ -61,6 +64,34 @@ def mask_warnings(found: Sequence[Gpu], environ: Mapping[str, str], choice: str 
     """A sentence for each mask of the host that is flawed or hides every GPU. It begins with the variable's name."""
     _, warnings = _apply_masks(found, environ, choice)
     return warnings
+
+
+def usable_gpus(archs: Sequence[str], choice: str | None = None, root: Path = Path("/")) -> tuple[list[Gpu], str]:
+    """The GPUs to test an image of these archs on, or why there are none."""
+    found = find_gpus(root)
+    gpus = select_gpus(found, os.environ, choice)
+    wanted = f"needs a {' or '.join(archs)} GPU" if archs else "needs an AMD GPU"
+    if others := sorted({gpu.arch for gpu in gpus} - set(archs or (gpu.arch for gpu in gpus))):
+        return [], f"{wanted}, and this host has {', '.join(others)}"
+    if not gpus and (warnings := mask_warnings(found, os.environ, choice)):
+        return [], f"{wanted}, and {warnings[-1]}"
+    return gpus, f"{wanted}, and this host has none"
+
+
+def require_gpu(archs: Sequence[str], choice: str | None = None, root: Path = Path("/")) -> None:
+    gpus, why_none = usable_gpus(archs, choice, root)
+    if not gpus:
+        raise HostError(f"--require-gpu: the image {why_none}", remedy="Run it on a GPU node, or choose with --gpus.")
+
+
+def unavoidable_mask(selected: list[Gpu], *, reachable: list[Gpu]) -> str | None:
+    """None if ROCm finds just the selected GPUs, in their order: it numbers from zero those that it can open.
+
+    A mask is a last resort. Trainers narrow one variable for each worker, and Ray and vLLM stop if another differs.
+    """
+    if selected == reachable:
+        return None
+    return ",".join(str(reachable.index(gpu)) for gpu in selected) or "-1"
 
 
 def _masks_in_force(environ: Mapping[str, str], choice: str | None) -> dict[str, str]:
@@ -119,7 +150,7 @@ def _arch(target_version: int) -> str:
     return f"gfx{target_version // 10000}{target_version // 100 % 100:x}{target_version % 100:x}"
 
 
-def _read(path: Path) -> str:
+def read_sysfs(path: Path) -> str:
     try:
         return path.read_text(errors="replace").strip()
     except OSError:

@@ -1,6 +1,7 @@
 """What a container needs in order to use this host's GPUs, apart from how any one runtime spells it."""
 
 import re
+import resource
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,18 +9,20 @@ from types import MappingProxyType
 from typing import Any
 
 from imgbuild.credentials import is_secret, is_secret_name
-from imgbuild.engine.containers import ContainerOptions
+from imgbuild.engine.container import ContainerOptions
 from imgbuild.errors import HostError
-from imgbuild.host.gpus import KFD, Gpu, find_gpus, mask_warnings, select_gpus
+from imgbuild.host.gpus import KFD, Gpu, find_gpus, mask_warnings, select_gpus, unavoidable_mask
+from imgbuild.host.job import NETWORK_VARIABLES, RANK_VARIABLES, matching
 from imgbuild.host.masks import HIP_MASK, MASKS
-from imgbuild.host.mounts import Mount, jit_cache, standard_mounts
+from imgbuild.host.mounts import Mount, jit_cache, rccl_mounts, standard_mounts
 
 ARCH_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 INFINIBAND = "/dev/infiniband"
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
+_UNLIMITED = resource.RLIM_INFINITY
 # Pinned host buffers and RDMA count against memlock. The stack size is what the training frameworks ask for.
-_DEVICE_ULIMITS = {"memlock": -1, "stack": 64 << 20}
+_DEVICE_ULIMITS = {"memlock": _UNLIMITED, "stack": 64 << 20}
 _FORWARDED = (
     *("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
     *("WANDB_API_KEY", "WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_PROJECT"),
@@ -79,21 +82,23 @@ def plan_launch(
     volumes: Sequence[Mount] = (),
     user_env: Mapping[str, str] = _NOTHING,
     shares_host: bool = False,
+    rootless: bool = False,
 ) -> Launch:
     """Reads the host and changes nothing.
 
     `gpus` is a choice such as "0,3", and `most_gpus` keeps only the first so many of those chosen.
     An `isolated` container gets no network, no mounts and no credentials.
     `shares_host` is for a runtime that shows a container all of the host's devices and variables.
+    A `rootless` runtime cannot raise a limit, and does not know the host's groups.
     """
     found = find_gpus(root)
     selected = select_gpus(found, environ, gpus)[:most_gpus]
-    mask = _unavoidable_mask(selected, reachable=[gpu for gpu in found if shares_host or gpu in selected])
+    mask = unavoidable_mask(selected, reachable=[gpu for gpu in found if shares_host or gpu in selected])
     devices = [KFD, *sorted(gpu.render_node for gpu in selected)] if selected else []
     devices += _infiniband_devices(root) if infiniband else []
 
     cache = jit_cache(image_id or image, (gpu.arch for gpu in selected))
-    mounts = [] if isolated else [*standard_mounts(environ, jit_cache=cache), *volumes]
+    mounts = [] if isolated else [*standard_mounts(environ, jit_cache=cache), *rccl_mounts(environ, root), *volumes]
     passed_on = () if isolated else (*_FORWARDED, *launch_secrets)
     forwarded = {name: environ[name] for name in passed_on if environ.get(name)}
 
@@ -107,10 +112,12 @@ def plan_launch(
         variables["WANDB_MODE"] = environ["WANDB_MODE"]
     elif not {**forwarded, **user_env}.get("WANDB_API_KEY"):
         variables["WANDB_MODE"] = "offline"
-    variables |= {**forwarded, **user_env}
+    of_job = {} if isolated else matching(environ, NETWORK_VARIABLES + RANK_VARIABLES)
+    of_job |= {name: value for mount in mounts for name, value in mount.env.items() if name in of_job}  # made absolute
+    variables |= {**of_job, **forwarded, **user_env}
 
     values = {name: value for name, value in variables.items() if value is not None}
-    hidden = {name for name in values if name in forwarded or (name in user_env and is_secret_name(name))}
+    hidden = {name for name in values if name in forwarded or (name in {*of_job, *user_env} and is_secret_name(name))}
     hidden |= {name for name, value in launch_env.items() if name in values and value and is_secret(name, value)}
     unset = [
         f"{name} is not set on this host, so the container lacks it" for name in launch_secrets if name not in values
@@ -120,9 +127,9 @@ def plan_launch(
         gpus=tuple(selected),
         mask=None if HIP_MASK in user_env else mask,
         devices=tuple(devices),
-        groups=_device_groups(devices, root),
+        groups=() if rootless else _device_groups(devices, root),
         shm_size=shm_size or _half_of_memory(root),
-        ulimits=_DEVICE_ULIMITS if devices else {},
+        ulimits=(_within_own_limits(_DEVICE_ULIMITS) if rootless else _DEVICE_ULIMITS) if devices else {},
         # The default profile forbids the NUMA calls with which ROCm places memory near a GPU.
         security_options=("seccomp=unconfined",) if selected else (),
         network="none" if isolated else network,
@@ -130,18 +137,24 @@ def plan_launch(
         env={name: value for name, value in values.items() if name not in hidden},
         hidden_env={name: value for name, value in values.items() if name in hidden},
         unset_env=tuple(name for name in variables if name not in values),
-        warnings=(*mask_warnings(found, environ, gpus), *_override_warnings(environ, launch_env), *unset),
+        warnings=(
+            *mask_warnings(found, environ, gpus),
+            *_override_warnings(environ, launch_env),
+            *unset,
+            *_network_warnings(of_job, network, shares_host),
+        ),
     )
 
 
-def _unavoidable_mask(selected: list[Gpu], *, reachable: list[Gpu]) -> str | None:
-    """None if ROCm finds just the selected GPUs, in their order: it numbers from zero those that it can open.
+def _within_own_limits(limits: Mapping[str, int]) -> dict[str, int]:
+    own = {name: resource.getrlimit(getattr(resource, f"RLIMIT_{name.upper()}"))[1] for name in limits}
+    return {name: min({limits[name], own[name]} - {_UNLIMITED}, default=_UNLIMITED) for name in limits}
 
-    A mask is a last resort. Trainers narrow one variable for each worker, and Ray and vLLM stop if another differs.
-    """
-    if selected == reachable:
-        return None
-    return ",".join(str(reachable.index(gpu)) for gpu in selected) or "-1"
+
+def _network_warnings(of_job: Mapping[str, str], network: str | None, shares_host: bool) -> Iterable[str]:
+    meeting = of_job.get("MASTER_ADDR") or of_job.get("PET_RDZV_ENDPOINT", "localhost")
+    if not meeting.startswith(("localhost", "127.")) and (network or ("host" if shares_host else None)) != "host":
+        yield f"the job's ranks meet at {meeting}, and cannot reach this container. Add --network host."
 
 
 def _infiniband_devices(root: Path) -> list[str]:

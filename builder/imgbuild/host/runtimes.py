@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from imgbuild.engine.apptainer import exec_words
 from imgbuild.errors import UsageError
+from imgbuild.host.job import is_one_of_several
 from imgbuild.host.launch import Launch
 
 _APPTAINER_SOURCE = re.compile(r"://|^[./]|\.sif$|^(docker-daemon|docker-archive|oci-archive):")
@@ -21,6 +23,7 @@ class Process:
     user: str | None = None
     terminal: bool = False
     init: bool = True  # as process 1, a command would ignore every signal that it does not handle
+    can_unset: bool = True  # whether the runtime has a flag that unsets a variable of the image
 
 
 def command_line(runtime: str, launch: Launch, process: Process) -> list[str]:
@@ -44,7 +47,11 @@ def _podman(launch: Launch, process: Process) -> list[str]:
     # To rootless Podman the host's group numbers mean nothing, so the caller's own groups are kept.
     groups = ["keep-groups"] if os.geteuid() and launch.devices else launch.groups
     # SELinux would deny the devices and the mounts, and relabelling would change the user's folders.
-    flags = [*_each("--group-add", groups), "--security-opt", "label=disable", *_each("--unsetenv", launch.unset_env)]
+    flags = [*_each("--group-add", groups), "--security-opt", "label=disable"]
+    if process.can_unset:
+        flags += _each("--unsetenv", launch.unset_env)
+    elif process.command:
+        process = replace(process, command=[*_env(unset=launch.unset_env), *process.command])
     return ["podman", *_oci_run(launch, process, flags)]
 
 
@@ -56,8 +63,10 @@ def _apptainer(launch: Launch, process: Process) -> list[str]:
     if process.user:
         raise UsageError("Apptainer always runs as the caller", place="--user", remedy="Drop the flag.")
     return [
-        # Some training launchers kill processes by name, so they must not see the host's.
-        *("apptainer", "exec", "--pid"),
+        *exec_words(),
+        # Some training launchers kill processes by name, so they must not see the host's. But RCCL needs the tasks of
+        # one job to see one another.
+        *([] if is_one_of_several(launch.env) else ["--pid"]),
         *(() if launch.network in (None, "host") else ("--net", *_each("--network", [launch.network]))),
         *_each("--bind", [*launch.devices, *launch.mounts]),
         *_each("--pwd", [process.workdir]),

@@ -1,35 +1,34 @@
 """Starts the containers, runs the suite against them, and writes the reports."""
 
-import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from imgbuild.engine.containers import Container
+from imgbuild.engine.container import Container
 from imgbuild.engine.engine import Engine
-from imgbuild.errors import HostError
+from imgbuild.engine.opened import EngineImage, OpenedImage, open_image
 from imgbuild.files import write_atomically
-from imgbuild.host.gpus import Gpu, find_gpus, mask_warnings, select_gpus
+from imgbuild.host.gpus import require_gpu, usable_gpus
 from imgbuild.host.launch import Launch, plan_launch
-from imgbuild.manifest import ManifestProbe
 from imgbuild.network.site import CA_VARIABLES, Site
 from imgbuild.reports.base import SmokeCheck
 from imgbuild.reports.images import SmokeReport, SmokeResults
+from imgbuild.smoke.gpu_load import prepare_gpu_load
 from imgbuild.smoke.hub import hub_variables, model_folder
-from imgbuild.smoke.subject import discover, from_manifest
-from imgbuild.smoke.suite_input import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, SuiteInput, gpus_given
+from imgbuild.smoke.own_tests import run_own_tests
+from imgbuild.smoke.portable.checker import Setting
+from imgbuild.smoke.portable.subject import MODEL_CHECK
+from imgbuild.smoke.pytest_process import GRACE_SECONDS, read_results, run_pytest
+from imgbuild.smoke.subject import find_python, subject_of
+from imgbuild.smoke.suite_input import JOB_VARIABLE, PROBE_FILES, WORK_FOLDER, SuiteInput
+from imgbuild.waivers import GPU_LOAD_CHECK
 
 _HERE = Path(__file__).parent
-_GRACE_SECONDS = 30
-_MODEL_CHECK = "grpo-reference"
 _MODEL_FOLDER = f"{WORK_FOLDER}/model"
-_MODEL_SECONDS = 1800
 _CA_BUNDLE = f"{WORK_FOLDER}/ca.pem"
 
 
@@ -42,31 +41,16 @@ class SmokeOptions:
     archs: tuple[str, ...] = ()  # of an image without a manifest
     online: bool = False  # gives the container the site's network, for the checks that download
     report_dir: Path | None = None
-
-
-def usable_gpus(archs: tuple[str, ...], choice: str | None = None, root: Path = Path("/")) -> tuple[list[Gpu], str]:
-    """The GPUs to test on, or why there are none."""
-    found = find_gpus(root)
-    gpus = select_gpus(found, os.environ, choice)
-    wanted = f"needs a {' or '.join(archs)} GPU" if archs else "needs an AMD GPU"
-    if others := sorted({gpu.arch for gpu in gpus} - set(archs or (gpu.arch for gpu in gpus))):
-        return [], f"{wanted}, and this host has {', '.join(others)}"
-    if not gpus and (warnings := mask_warnings(found, os.environ, choice)):
-        return [], f"{wanted}, and {warnings[-1]}"
-    return gpus, f"{wanted}, and this host has none"
-
-
-def require_gpu(archs: tuple[str, ...], choice: str | None = None, root: Path = Path("/")) -> None:
-    gpus, why_none = usable_gpus(archs, choice, root)
-    if not gpus:
-        raise HostError(f"--require-gpu: the image {why_none}", remedy="Run it on a GPU node, or choose with --gpus.")
+    tests: Path | None = None  # a folder of the team's own pytest files
+    waive: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()  # only these, and `versions`
 
 
 def smoke_test(
     engine: Engine, site: Site, image: str, options: SmokeOptions, logs: Path, root: Path = Path("/")
 ) -> SmokeReport:
-    image_id = engine.images.require(image).id
-    manifest = engine.containers.read_manifest(image_id)
+    opened = open_image(engine, image)
+    image_id, user, manifest = opened.info.id, opened.info.user, opened.manifest
     archs = manifest.archs if manifest else options.archs
     if options.require_gpu:
         require_gpu(archs, options.gpus, root)
@@ -84,44 +68,56 @@ def smoke_test(
         root=root,
         gpus=options.gpus,
         isolated=True,
+        rootless=bool(gpus) and isinstance(opened, EngineImage) and engine.info().is_rootless,
     )
     with ExitStack() as stack:
         # GPUs are chosen by device and not by a mask, so each number of GPUs needs a container of its own.
         @cache
         def container_with(count: int) -> Container:
-            return stack.enter_context(_started(engine, site, plan(most_gpus=count), options))
+            container = stack.enter_context(_started(opened, site, plan(most_gpus=count), options))
+            if user:  # the team's scripts print to this folder
+                container.execute(["chmod", "777", WORK_FOLDER])
+            return container
 
         main = container_with(len(gpus))
-        python = main.execute(["sh", "-c", "command -v python || echo python3"]).stdout.strip()
-        subject = from_manifest(manifest) if manifest else discover(main, python, archs or gpu_archs)
+        python = find_python(main)
+        subject = subject_of(manifest, main, python, archs or gpu_archs, options.waive)
+        subject = subject.narrowed_to(options.checks) if options.checks else subject
+        if GPU_LOAD_CHECK in subject.probes:
+            prepare_gpu_load(container_with(0), python, logs)
         counts = {
-            name: gpus_given(probe, len(gpus))
+            name: probe.gpus_given(len(gpus))
             for name, probe in subject.probes.items()
             if options.online or not probe.downloads
         }
-        if model and _MODEL_CHECK in counts:
-            container_with(counts[_MODEL_CHECK]).copy_in({_MODEL_FOLDER: model})
-        job = SuiteInput(
-            containers={count: container_with(count).id for count in {len(gpus), *counts.values()}},
+        if model and MODEL_CHECK in counts:
+            container_with(counts[MODEL_CHECK]).copy_in({_MODEL_FOLDER: model})
+            subject = subject.with_model(_MODEL_FOLDER)
+        containers = {count: container_with(count) for count in {len(gpus), *counts.values()}}
+        setting = Setting(
+            entrances={count: container.entrance() for count, container in containers.items()},
+            users_entrances={count: container.entrance(user) for count, container in containers.items()},
             python=python,
-            deadline=time.time() + options.time_limit,
-            results=logs / "smoke-results.jsonl",
+            work_folder=WORK_FOLDER,
+            script_folder=opened.info.workdir or "/",
             logs=folder,
-            expected=subject.expected,
-            components=subject.components,
-            probes=_with_model(subject.probes) if model else subject.probes,
+            deadline=time.time() + options.time_limit,
             gpus=len(gpus),
             why_no_gpu=why_no_gpu,
             online=options.online,
         )
-        checks = _run_suite(job, logs / "smoke-job.json", folder / "smoke.xml")
+        job = SuiteInput(subject=subject, setting=setting, results=logs / "smoke-results.jsonl")
+        checks = _run_suite(job, logs / "smoke-job.json", junit := folder / "smoke.xml")
+        if options.tests:
+            entrance = main.entrance(user)
+            checks += run_own_tests(options.tests, entrance, site, deadline=setting.deadline, scratch=logs, junit=junit)
     results = SmokeResults(image_id=image_id, gpu_archs=gpu_archs, checks=checks)
     write_atomically(folder / "smoke.json", results.to_json() + "\n")
     return SmokeReport(**dict(results), image=image, reports=str(folder))
 
 
 @contextmanager
-def _started(engine: Engine, site: Site, launch: Launch, options: SmokeOptions) -> Iterator[Container]:
+def _started(image: OpenedImage, site: Site, launch: Launch, options: SmokeOptions) -> Iterator[Container]:
     """An idle container that holds the probes."""
     settings, files = launch.container_options(), dict(PROBE_FILES)
     if options.online:
@@ -130,31 +126,22 @@ def _started(engine: Engine, site: Site, launch: Launch, options: SmokeOptions) 
             files[_CA_BUNDLE] = site.ca_bundle
             variables |= dict.fromkeys(CA_VARIABLES, _CA_BUNDLE)
         settings = replace(settings, network=site.network, variables=variables)
-    lifetime = options.time_limit + 10 * _GRACE_SECONDS
-    with engine.containers.running(launch.image, settings, lifetime=lifetime) as container:
+    lifetime = options.time_limit + 10 * GRACE_SECONDS
+    with image.running(settings, lifetime=lifetime) as container:
         container.copy_in(files)
         yield container
-
-
-def _with_model(probes: dict[str, ManifestProbe]) -> dict[str, ManifestProbe]:
-    changes = {"args": ("--model", _MODEL_FOLDER), "timeout": _MODEL_SECONDS}
-    return {name: probe.model_copy(update=changes) if name == _MODEL_CHECK else probe for name, probe in probes.items()}
 
 
 def _run_suite(job: SuiteInput, job_file: Path, junit: Path) -> list[SmokeCheck]:
     job_file.write_text(job.model_dump_json())
     job.results.write_text("")
-    # The user's own pytest settings and plugins must not reach the suite.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-    environment |= {JOB_VARIABLE: str(job_file), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [sys.executable, "-m", "pytest", str(_HERE / "suite.py"), f"--junitxml={junit}", f"--rootdir={_HERE}"]
-    command += ["-c", os.devnull, "--noconftest", "-p", "no:cacheprovider", "--import-mode=importlib"]
-    log = job.logs / "smoke-pytest.log"
-    exit_code = None
-    with log.open("w") as output, suppress(subprocess.TimeoutExpired):
-        seconds = job.deadline - time.time() + _GRACE_SECONDS
-        exit_code = subprocess.run(command, env=environment, stdout=output, stderr=output, timeout=seconds).returncode
-    checks = [SmokeCheck(**json.loads(line)) for line in job.results.read_text().splitlines()]
+    junit.unlink(missing_ok=True)  # or an earlier run's would stand for one that does not end
+    arguments = [str(_HERE / "suite.py"), f"--junitxml={junit}", f"--rootdir={_HERE}"]
+    arguments += ["-c", os.devnull, "--noconftest", "--import-mode=importlib"]
+    log = job.setting.logs / "smoke-pytest.log"
+    deadline = job.setting.deadline + GRACE_SECONDS
+    exit_code = run_pytest(arguments, {JOB_VARIABLE: str(job_file)}, log=log, deadline=deadline)
+    checks = read_results(job.results)
     if exit_code != int(any(check.status == "fail" for check in checks)):
         checks.append(SmokeCheck("smoke", "fail", f"the suite did not run to its end. Log: {log}"))
     return checks

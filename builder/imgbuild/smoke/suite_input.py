@@ -5,27 +5,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from imgbuild.files import PROBES
-from imgbuild.manifest import ManifestComponent, ManifestProbe
+from imgbuild.smoke.portable.checker import Setting
+from imgbuild.smoke.portable.subject import Subject
 
 JOB_VARIABLE = "IMGBUILD_SMOKE_JOB"
+HOST_VARIABLE, RESULTS_VARIABLE = "IMGBUILD_TESTS_HOST", "IMGBUILD_TESTS_RESULTS"  # for a team's own tests
 WORK_FOLDER = "/tmp/imgbuild"  # in the container
 PROBE_FILES = {f"{WORK_FOLDER}/probes": PROBES}  # to copy into it
-RESULT_MARKER = "PROBE-RESULT "  # as probes/verdict.py prints it
-
-
-def gpus_given(probe: ManifestProbe, available: int) -> int:
-    return available if probe.all_gpus else min(probe.gpus, available)
 
 
 class SuiteInput(BaseModel):
-    containers: dict[int, str]  # IDs, by the number of GPUs that each has
-    python: str
-    deadline: float  # by time.time()
+    subject: Subject
+    setting: Setting
     results: Path  # one JSON line for each check, written as it ends
-    logs: Path
-    expected: dict[str, str] | None  # versions by package, `python` and `rocm`; None without a manifest
-    components: dict[str, ManifestComponent]
-    probes: dict[str, ManifestProbe]
-    gpus: int  # how many the tests may use
-    why_no_gpu: str
-    online: bool

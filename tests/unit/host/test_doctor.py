@@ -72,7 +72,7 @@ def test_memory(memory, status):
 def test_a_left_over_jit_lock_is_listed(tmp_path, monkeypatch):
     monkeypatch.setenv("IMGBUILD_CACHE_DIR", str(tmp_path))
     assert doctor.check_jit_locks().status == "pass"
-    write(tmp_path, "jit/0123/aiter/build/lock_module_rmsnorm")
+    write(tmp_path, f"jit/{os.uname().nodename}/0123/aiter/build/lock_module_rmsnorm")
     assert doctor.check_jit_locks().detail.endswith("build/lock_module_rmsnorm")
 
 

@@ -52,7 +52,8 @@ def test_accuracy(error, fault):
     [({0: 0, 1: 0}, None), ({0: 0, 1: 7}, "rank 1 has 7 wrong sums"), ({1: 0}, "rank 0 did not report")],
 )
 def test_all_reduce(wrong, fault):
-    assert faults(all_reduce.judge(wrong, 2, "nccl")) == fault
+    seen = {rank: all_reduce.Seen(count, 1, "host") for rank, count in wrong.items()}
+    assert faults(all_reduce.judge(seen, 2, "nccl", {})) == fault
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 import tempfile
 from functools import partial
-from multiprocessing import SimpleQueue
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -30,17 +29,16 @@ def run_matmul(fault):
 
 def run_all_reduce(fault):
     """Debian's torch has no gloo, so the two ranks run in turn and a stand-in adds the other's share."""
-    results = SimpleQueue()
+    seen = {}
     for rank in range(2):
 
         def add_other_rank(values, rank=rank):
             if not (fault and rank == 1):
                 values += values / (rank + 1) * (2 - rank)
 
-        collective = {"init_process_group": lambda *_, **__: None, "destroy_process_group": lambda: None}
-        with patch.multiple(torch.distributed, all_reduce=add_other_rank, **collective):
-            all_reduce.run_rank(rank, 2, "gloo", "/unused", results)
-    return all_reduce.judge(dict([results.get(), results.get()]), 2, "gloo")
+        with patch.object(torch.distributed, "all_reduce", add_other_rank):
+            seen[rank] = all_reduce.Seen(*all_reduce.sum_with_others(rank, 2, "gloo"), "host")
+    return all_reduce.judge(seen, 2, "gloo", {})
 
 
 def run_flash_attn(fault):
