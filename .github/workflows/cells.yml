@@ -22,7 +22,7 @@ jobs:
   plan:
     permissions:
       contents: read
-      packages: read
+      packages: write # only an attempt to push tells a repository that is new from one that is closed
     runs-on: ${{ vars.BUILD_RUNNER || 'ubuntu-latest' }} # locking a prebuilt base pulls it
     timeout-minutes: 120
     env:
@@ -44,7 +44,7 @@ jobs:
       - run: >-
           imgbuild ci plan run --images "$IMAGES" --channel "$CHANNEL" ${FOLLOW:+--follow}
           --stacks "$STACKS" --gpu-runners "$GPU_RUNNERS" --shares "$SHARES"
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: run-plan
           path: run

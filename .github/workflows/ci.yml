@@ -17,14 +17,19 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 90
+    # The tests start engines of their own from Debian's packages. Those need a disk that is no overlay.
+    container:
+      image: debian:trixie
+      options: --privileged --init --cgroupns=host
+      volumes: [/var/lib/imgbuild-engine]
     steps:
+      - name: Install git and Python
+        run: apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git python3-venv
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11"
+      - run: scripts/prepare-debian
       - name: Lint and test
-        run: sudo --preserve-env env "PATH=$PATH" .ci/run # the tests start a second engine
+        run: .ci/run
       - name: Check every cell of the matrix
         run: .venv/bin/imgbuild check --all

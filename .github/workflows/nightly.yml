@@ -47,7 +47,7 @@ jobs:
           python-version: "3.12"
       - run: scripts/try-verl --report-dir reports
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: verl-cpu
           path: reports
@@ -68,15 +68,20 @@ jobs:
     timeout-minutes: 300
     env:
       MARKERS: ${{ matrix.markers }}
+    # The tests start engines of their own from Debian's packages. Those need a disk that is no overlay.
+    container:
+      image: debian:trixie
+      options: --privileged --init --cgroupns=host
+      volumes: [/var/lib/imgbuild-engine]
     steps:
+      - name: Install git and Python
+        run: apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git python3-venv
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
           fetch-depth: 0 # one test runs the first release's own code
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11"
-      - run: sudo --preserve-env env "PATH=$PATH" scripts/test -m "$MARKERS" # the tests start a second engine
+      - run: scripts/prepare-debian
+      - run: scripts/test -m "$MARKERS"
 
   cells:
     permissions:
@@ -134,14 +139,27 @@ jobs:
           password: ${{ secrets.REGISTRY_PASSWORD }}
       - run: imgbuild promote "$IMAGE" --to "$CHANNEL-$ID" ${NO_GPU:+--override "$NO_GPU"} --json >"reports/$ID.promote.json"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: run-promote-${{ matrix.id }}
           path: reports
           overwrite: true
 
+  bisect:
+    needs: cells
+    if: ${{ !cancelled() }}
+    permissions:
+      contents: read
+      packages: write
+    uses: ./.github/workflows/stage.yml
+    with:
+      stage: bisect
+    secrets:
+      REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+      REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
+
   summary:
-    needs: promote
+    needs: [promote, bisect]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 10

@@ -78,7 +78,7 @@ jobs:
           cosign sign --yes "$IMAGE"
           imgbuild promote "$IMAGE" --to "release-$ID" --json >"reports/$ID.promote.json"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: run-promote-${{ matrix.id }}
           path: reports

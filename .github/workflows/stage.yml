@@ -48,9 +48,10 @@ jobs:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.list.outputs.jobs) }}
-    runs-on: ${{ inputs.stage == 'smoke' && matrix.gpu_runner || vars.BUILD_RUNNER || 'ubuntu-latest' }}
+    runs-on: ${{ (inputs.stage == 'smoke' || inputs.stage == 'bisect') && matrix.gpu_runner || vars.BUILD_RUNNER || 'ubuntu-latest' }}
     timeout-minutes: ${{ (inputs.stage == 'shares' || inputs.stage == 'components') && 360 || 180 }}
-    continue-on-error: ${{ inputs.stage == 'shares' }} # the component's own job makes up for a lost share
+    # The component's own job makes up for a lost share, and a cell that is bisected has failed already.
+    continue-on-error: ${{ inputs.stage == 'shares' || inputs.stage == 'bisect' }}
     env:
       ID: ${{ matrix.id }}
       STACK: ${{ matrix.stack }}
@@ -105,14 +106,30 @@ jobs:
           imgbuild push "$IMAGE" --to "$IMAGES" --smoke "$IMGBUILD_CACHE_DIR/logs/smoke/smoke.json"
           --json >"reports/$ID.record.json"
 
+      - name: Find what has broken the cell
+        if: inputs.stage == 'bisect'
+        env:
+          IMGBUILD_REMOTE_CCACHE: ${{ secrets.REMOTE_CCACHE }}
+          MINUTES: ${{ vars.BISECT_MINUTES || '90' }}
+        run: >-
+          timeout --foreground "${MINUTES}m" imgbuild bisect "$IMAGE" run/imgbuild.lock --stack "$STACK"
+          --toolchain "$TOOLCHAIN" --arch "$ARCH" ${GPU_RUNNER:+--online} --json >"reports/$ID.bisect.json"
+
+      - name: Leave on a runner that lasts only what the next run can use
+        if: ${{ always() && !vars.KEEP_IMAGES }}
+        continue-on-error: true
+        run: |
+          docker image rm "imgbuild-ci:$ID" ${IMAGE:+"$IMAGE"} >/dev/null 2>&1 || true # a job has at most one of them
+          imgbuild prune --lock run/imgbuild.lock --older-than 20
+
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: run-${{ inputs.stage }}-${{ matrix.id }}
           path: reports
           overwrite: true
       - if: failure()
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: logs-${{ inputs.stage }}-${{ matrix.id }}
           path: ${{ runner.temp }}/imgbuild/logs

@@ -1,6 +1,6 @@
 """A stand-in for GitHub Actions. It plays this repository's workflow files, one job after another.
 
-Every `run` step really runs, in a fresh clone. Stand-ins take the place of other people's actions, and of pip, gh and
+Every `run` step really runs, in a fresh clone. Stand-ins take the place of other people's actions, and of uv, gh and
 cosign, whose calls are only written down. It knows just the part of the workflow syntax that the files use.
 """
 
@@ -21,7 +21,7 @@ from support.cli import IMGBUILD, REPOSITORY
 _TOKEN = re.compile(r"'[^']*'|&&|\|\||!=|!|[A-Za-z_][\w.-]*")
 _OPERATORS = {"&&": " and ", "||": " or ", "!": " not ", "!=": "!="}
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}")
-_INSTALLERS = ("actions/setup-python", "docker/login-action", "sigstore/cosign-installer")
+_INSTALLERS = ("actions/setup-python", "astral-sh/setup-uv", "docker/login-action", "sigstore/cosign-installer")
 
 
 def _read(path):
@@ -30,6 +30,7 @@ def _read(path):
 
 def evaluate(expression, context, *, failed=False):
     functions = {"fromJSON": json.loads, "format": str.format, "cancelled": lambda: False, "failure": lambda: failed}
+    functions["always"] = lambda: True
 
     def translate(match):
         token = match[0]
@@ -53,7 +54,7 @@ def _filled(values, context):
 
 def _is_due(part, context, *, failed):
     condition = _EXPRESSION.sub(r"\1", part.get("if", ""))
-    if failed and not re.search(r"(cancelled|failure)\(\)", condition):
+    if failed and not re.search(r"(always|cancelled|failure)\(\)", condition):
         return False
     return not condition or bool(evaluate(condition, context, failed=failed))
 
@@ -75,9 +76,7 @@ class WorkflowRun:
     def play(self, workflow):
         programs = self.folder / "bin"
         programs.mkdir(parents=True)
-        scripts = {
-            name: f'echo "{name} $*" >>{shlex.quote(str(self.folder))}/calls' for name in ("pip", "gh", "cosign")
-        }
+        scripts = {name: f'echo "{name} $*" >>{shlex.quote(str(self.folder))}/calls' for name in ("uv", "gh", "cosign")}
         for name, script in (scripts | {"imgbuild": f'exec {shlex.join(IMGBUILD)} "$@"'}).items():
             (programs / name).write_text(f"#!/bin/sh\n{script}\n")
             (programs / name).chmod(0o755)
@@ -151,11 +150,11 @@ class WorkflowRun:
                 else:
                     passed = self._action(step, context, env, workspace)
                 state["outcome"] = "success" if passed else "failure"
-                failed |= not passed
+                failed |= not (passed or step.get("continue-on-error"))
         return not failed
 
     def _script(self, step, context, env, workspace):
-        files = {name: Path(env["RUNNER_TEMP"], name) for name in ("GITHUB_OUTPUT", "GITHUB_ENV")}
+        files = {name: Path(env["RUNNER_TEMP"], name) for name in ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH")}
         for path in files.values():
             path.write_text("")
         done = subprocess.run(

@@ -7,7 +7,6 @@ import shutil
 import socket
 import socketserver
 import subprocess
-import threading
 import time
 import uuid
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from support.cli import REPOSITORY
+from support.servers import in_background
 
 _IMAGE = "imgbuild-test/services"
 _DOCKERFILE = """
@@ -83,8 +83,8 @@ def redis(password):
         yield f"redis://{password}@127.0.0.1:{port}"
 
 
-def engine_script(verb, **variables):
-    command = [REPOSITORY / "scripts/engine", verb]
+def engine_script(verb, within=(), **variables):
+    command = [*within, REPOSITORY / "scripts/engine", verb]
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
 
@@ -96,7 +96,8 @@ def exported(script):
 class PrivateEngine:
     """A private engine. `env` makes docker and imgbuild use it."""
 
-    def __init__(self, release, store):
+    def __init__(self, release, store, within=()):
+        self._within = within
         self.name = f"test-{os.getpid()}-{free_port()}"
         self.data = Path("/var/lib/imgbuild-engine", self.name)
         self._choice = {"ENGINE_NAME": self.name, "ENGINE_RELEASE": release, "ENGINE_STORE": store}
@@ -121,15 +122,15 @@ class PrivateEngine:
             subprocess.run(["docker", "load", "-q"], stdin=save.stdout, env=os.environ | self.env, check=True)
 
     def _script(self, verb):
-        done = engine_script(verb, **self._choice)
+        done = engine_script(verb, self._within, **self._choice)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
 
 @contextmanager
-def second_engine(release="forky", store="classic", disk=None):
+def second_engine(release="forky", store="classic", disk=None, within=()):
     """An empty engine, which is deleted afterwards. It needs root. With `disk`, its data is in a tmpfs of that size."""
-    engine = PrivateEngine(release, store)
+    engine = PrivateEngine(release, store, within)
     try:
         if disk:
             engine.data.mkdir(parents=True)
@@ -171,13 +172,9 @@ def buildkit_endpoint(engine):
                 while data := (source := select.select(ends, [], [])[0][0]).recv(1 << 16):
                     ends[source].sendall(data)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
+    with in_background(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel)) as server:
         server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"tcp://127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
+        yield f"tcp://127.0.0.1:{server.server_address[1]}"
 
 
 def push_buildkit_stand_in(image, address):
@@ -194,3 +191,22 @@ STOPSIGNAL KILL
 ENTRYPOINT ["sh", "-c", "sleep 3600"]
 """
     docker("buildx", "build", "--push", "--tag", image, "-", stdin=dockerfile)
+
+
+@cache
+def conda_forge(*packages):
+    """The folder that holds their programs."""
+    folder = REPOSITORY / ".venv/programs" / packages[0]
+    subprocess.run([REPOSITORY / "scripts/conda-forge", folder, *packages], check=True)
+    return folder / "bin"
+
+
+@contextmanager
+def network_of_loopback():
+    """Yields the words that start a command in a new network namespace."""
+    script = "ip link set lo up && echo up && exec cat"
+    with subprocess.Popen(
+        ["unshare", "--net", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        assert holder.stdout.readline() == b"up\n"
+        yield ("nsenter", f"--net=/proc/{holder.pid}/ns/net")

@@ -6,12 +6,12 @@ import os
 import re
 import ssl
 import subprocess
-import threading
-from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+
+from support.servers import in_background
 
 DROP = "drop"  # hangs up without an answer
 CUT = "cut"  # hangs up before the end of the answer
@@ -74,6 +74,10 @@ class _Handler(SimpleHTTPRequestHandler):
         else:
             self._git() if ".git/" in self.path else super().do_GET()
 
+    def do_HEAD(self):
+        if not self._misbehaved():
+            super().do_HEAD()
+
     def do_POST(self):
         self.do_GET()
 
@@ -134,12 +138,6 @@ class _Handler(SimpleHTTPRequestHandler):
         self.wfile.write(content)
 
 
-@contextmanager
 def serving(root):
     Path(root).mkdir(parents=True, exist_ok=True)
-    with Web(root) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    return in_background(Web(root))

@@ -1,8 +1,6 @@
 """A registry's own API, for what the engine cannot do: read or tag an image without its layers, and store documents."""
 
-import hashlib
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
@@ -17,35 +15,20 @@ from imgbuild.network.session import Session, basic_login, is_loopback
 from imgbuild.network.site import Site
 from imgbuild.references import full_reference, split_tag
 from imgbuild.registry.certificates import DockerCertificates
+from imgbuild.registry.content import NO_CONFIG, OCI_CONFIG, OCI_INDEX, OCI_MANIFEST, Content, oci_manifest
 from imgbuild.registry.documents import Descriptor, Document, Grant, ImageConfig, OciManifest
 
 D = TypeVar("D", bound=Document)
 
-OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
-
+_TYPE_ANNOTATION = "imgbuild.document-type"
 _MANIFEST_TYPES = (
     OCI_MANIFEST,
-    "application/vnd.oci.image.index.v1+json",
+    OCI_INDEX,
     "application/vnd.docker.distribution.manifest.v2+json",
     "application/vnd.docker.distribution.manifest.list.v2+json",
 )
+_LOOK_UP_SECONDS = 10
 _API_HOSTS = {"docker.io": "registry-1.docker.io"}
-
-
-@dataclass(frozen=True)
-class Content:
-    """A manifest or a blob. Its bytes are kept as they are, because they decide its digest."""
-
-    media_type: str
-    data: bytes
-
-    @property
-    def digest(self) -> str:
-        return f"sha256:{hashlib.sha256(self.data).hexdigest()}"
-
-    @property
-    def descriptor(self) -> dict[str, Any]:
-        return {"mediaType": self.media_type, "digest": self.digest, "size": len(self.data)}
 
 
 class Repository:
@@ -70,6 +53,17 @@ class Repository:
         self.parsed(found)
         return self._verified(found, version) if ":" in version else found
 
+    def digest_of(self, version: str) -> str | None:
+        """One HEAD request, which Docker Hub does not count as a pull. None if there is no such image."""
+        answer = self._request_once(
+            "HEAD", f"manifests/{version}", headers={"Accept": ", ".join(_MANIFEST_TYPES)}, timeout=_LOOK_UP_SECONDS
+        )
+        if answer.status_code == 404:
+            return None
+        if not re.fullmatch(r"sha256:[0-9a-f]{64}", found := answer.headers.get("Docker-Content-Digest", "")):
+            raise self._not_a_registry()
+        return found
+
     def parsed(self, manifest: Content) -> OciManifest:
         return self._read(OciManifest, manifest.data)
 
@@ -85,14 +79,19 @@ class Repository:
                 return self.image_config(found)
         return self._read(ImageConfig, self.blob(manifest.config).data) if manifest.config else ImageConfig()
 
-    def ensure_exists(self) -> None:
-        """Some registries answer 401, not 404, for a repository that nothing has been pushed to."""
+    def is_new(self) -> bool:
+        """Some registries answer 401, not 404, for a repository that nothing has been pushed to.
+
+        To tell that from a lack of rights, this starts an upload, for which most of them also make the repository.
+        """
         try:
-            self.manifest("latest")
+            self._request("HEAD", "manifests/latest")
         except RegistryError as error:
             if not error.refused:
                 raise
             self._request("POST", "blobs/uploads/")
+            return True
+        return False
 
     def put_manifest(self, tag: str, manifest: Content) -> None:
         """It is read back, because a gateway in front of a registry may answer for a write that never arrived."""
@@ -103,6 +102,27 @@ class Repository:
 
         self._request("PUT", f"manifests/{tag}", headers={"Content-Type": manifest.media_type}, data=manifest.data)
         retried(read_back)
+
+    def put_document(self, tag: str, document: Content, subject: Content | None = None) -> None:
+        """As an OCI artefact. GitLab refuses a type that it does not know, and then an annotation carries the type."""
+        try:
+            self._put_artefact(tag, NO_CONFIG, document, subject, artifactType=document.media_type)
+        except RegistryError as error:
+            if error.status not in (400, 415):
+                raise
+            plain, note = Content("application/json", document.data), {_TYPE_ANNOTATION: document.media_type}
+            self._put_artefact(tag, Content(OCI_CONFIG, NO_CONFIG.data), plain, subject, annotations=note)
+
+    def document(self, manifest: OciManifest) -> Content | None:
+        found = self.blob(manifest.layers[0]) if manifest.layers else None
+        return found and Content((manifest.annotations or {}).get(_TYPE_ANNOTATION, found.media_type), found.data)
+
+    def _put_artefact(self, tag: str, config: Content, layer: Content, subject: Content | None, **more: Any) -> None:
+        for blob in (config, layer):
+            self.put_blob(blob)
+        self.put_manifest(
+            tag, oci_manifest(config.descriptor, [layer.descriptor], subject=subject and subject.descriptor, **more)
+        )
 
     def put_blob(self, blob: Content) -> None:
         if self._request("HEAD", f"blobs/{blob.digest}").status_code == 404:
@@ -135,7 +155,7 @@ class Repository:
         return retried(partial(self._request_once, method, path, **options))
 
     def _request_once(self, method: str, path: str, **options: Any) -> requests.Response:
-        reading = method in ("GET", "HEAD")
+        reading, status = method in ("GET", "HEAD"), None
         try:
             answer = self._call_api(method, path, **options)
             if answer.status_code == 401:
@@ -152,8 +172,8 @@ class Repository:
             if answer.ok or (reading and answer.status_code == 404):
                 return answer
             problem = f"{answer.status_code} {answer.reason} {answer.text[:200].strip()}"
-            transient = answer.status_code in TRANSIENT_STATUSES
-        failure = RegistryError("read" if reading else "write to", self.name, problem)
+            transient = (status := answer.status_code) in TRANSIENT_STATUSES
+        failure = RegistryError("read" if reading else "write to", self.name, problem, status)
         failure.transient &= transient
         raise failure
 

@@ -16,6 +16,7 @@ class Platform(Document):
 class Descriptor(Document):
     digest: Annotated[str, Field(pattern=r"^\w+:\w+$")]
     media_type: str = Field("", alias="mediaType")
+    size: int = 0
     platform: Platform | None = None
     annotations: dict[str, str] | None = None
 
@@ -27,6 +28,7 @@ class OciManifest(Document):
     config: Descriptor | None = None
     layers: list[Descriptor] | None = None
     subject: Descriptor | None = None
+    annotations: dict[str, str] | None = None
 
 
 class _Settings(Document):

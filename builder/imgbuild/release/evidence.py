@@ -4,19 +4,17 @@ Each is an OCI artefact whose subject is the image. It also has the tag sha256-D
 cannot list an image's referrers. Each kind has its own tag, so that jobs which run at once lose nothing.
 """
 
-import json
 from dataclasses import dataclass
 from typing import TypeVar
 
 from imgbuild.errors import UsageError
 from imgbuild.network.site import Site
 from imgbuild.references import version_of
-from imgbuild.registry.client import OCI_MANIFEST, Content, Repository
+from imgbuild.registry.client import Repository
+from imgbuild.registry.content import Content
 from imgbuild.reports.base import Report
 
 R = TypeVar("R", bound=Report)
-
-_NO_CONFIG = Content("application/vnd.oci.empty.v1+json", b"{}")
 
 
 @dataclass(frozen=True)
@@ -35,23 +33,13 @@ class Published:
         if isinstance(document, Report):
             media_type = f"application/vnd.imgbuild.{kind.partition('-')[0]}.v{document.schema_version}+json"
             document = Content(media_type, document.model_dump_json().encode())
-        for blob in (_NO_CONFIG, document):
-            self.repository.put_blob(blob)
-        manifest = {
-            "schemaVersion": 2,
-            "mediaType": OCI_MANIFEST,
-            "artifactType": document.media_type,
-            "config": _NO_CONFIG.descriptor,
-            "layers": [document.descriptor],
-            "subject": self.image.descriptor,
-        }
-        self.repository.put_manifest(self._tag(kind), Content(OCI_MANIFEST, json.dumps(manifest).encode()))
+        self.repository.put_document(self._tag(kind), document, self.image)
 
     def document(self, kind: str) -> Content | None:
         found = self.repository.manifest(self._tag(kind))
         manifest = self.repository.parsed(found) if found else None
-        if manifest and manifest.layers and manifest.subject and manifest.subject.digest == self.image.digest:
-            return self.repository.blob(manifest.layers[0])
+        if manifest and manifest.subject and manifest.subject.digest == self.image.digest:
+            return self.repository.document(manifest)
         return None
 
     def record(self, kind: str, model: type[R]) -> R | None:

@@ -12,6 +12,7 @@ def list_for(definitions: Definitions, archs: Collection[str]) -> ListReport:
     """The stacks and the released images that serve all of these archs."""
     stacks = {name: read_stack(definitions, name) for name in definitions.names("stacks")}
     return ListReport(
+        default=definitions.default_stack,
         stacks=[
             ListedStack(name=name, **dict(stack)) for name, stack in stacks.items() if set(archs) <= set(stack.archs)
         ],

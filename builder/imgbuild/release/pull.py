@@ -10,6 +10,7 @@ from imgbuild.errors import UsageError, unknown
 from imgbuild.network.site import Site
 from imgbuild.references import checked_reference, mirrored_reference, split_tag, version_of
 from imgbuild.registry.client import Repository
+from imgbuild.registry.look_ups import look_up
 from imgbuild.release.catalogue import Released, find_released, released_images
 from imgbuild.reports.releases import PullReport
 
@@ -66,7 +67,7 @@ def _locate(chosen: ChosenImage, engine: Engine, site: Site) -> tuple[str, str]:
         candidates.append("-".join([f"{split_tag(chosen.reference)[0]}:{version_of(chosen.reference)}", *chosen.archs]))
     remotes = [mirrored_reference(reference, site) for reference in candidates]
     for reference, remote in zip(candidates, remotes, strict=True):
-        if digest := engine.transfers.digest_of(remote):
+        if digest := look_up(engine.transfers, site, remote):
             return reference, digest
     raise UsageError(f"there is no image {' or '.join(remotes)}", remedy="Check its name and tag, and --arch.")
 

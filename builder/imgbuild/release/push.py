@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
+
+from rich.filesize import decimal
 
 from imgbuild.audit.image import audit_image
 from imgbuild.checks import Check, failures
@@ -17,6 +20,7 @@ from imgbuild.errors import FailedError, UsageError
 from imgbuild.files import DOCKERFILES
 from imgbuild.network.site import Site
 from imgbuild.registry.client import Repository
+from imgbuild.registry.look_ups import look_up
 from imgbuild.release.evidence import Published, find_published, require_published, smoke_kind
 from imgbuild.release.naming import oci_labels, release_tag
 from imgbuild.release.sbom import sbom
@@ -24,6 +28,8 @@ from imgbuild.release.snapshots import contents_of
 from imgbuild.reports.base import ChecksReport
 from imgbuild.reports.images import SmokeResults
 from imgbuild.reports.releases import PushReport
+
+_LARGE_LAYER_BYTES = 10**10
 
 
 def push_image(
@@ -43,11 +49,10 @@ def push_image(
     smoke = [_smoke_results(path, image) for path in smoke_reports]
     tag = release_tag(manifest, digest(json.loads(inputs)))
     reference = f"{repository}:{tag}"
-    Repository(reference, site).ensure_exists()
-    earlier = find_published(reference, site)
+    earlier = None if Repository(reference, site).is_new() else find_published(reference, site)
     audit = _passed_audit(earlier) or audit_image(engine, name).checks
     if earlier is None:
-        _upload(engine, image, reference, oci_labels(manifest, tag) | dict(labels), progress)
+        _upload(engine, site, image, reference, oci_labels(manifest, tag) | dict(labels), progress)
     published = earlier or require_published(reference, site)
 
     contents = contents_of(engine, image, manifest)
@@ -78,6 +83,16 @@ def push_image(
     )
 
 
+def large_layers(engine: Engine, name: str) -> list[str]:
+    """A warning for each. Its packed size, which is what counts, is known only once it has been sent."""
+    return [
+        f"a layer of {decimal(step.size)} before packing may be too much for a registry: GHCR allows 10 GB and ten "
+        f"minutes. The toolchain's `layers` divides it. It was made by: {' '.join(step.command.split())[-80:]}"
+        for step in engine.images.history(engine.images.require(name))
+        if step.size > _LARGE_LAYER_BYTES
+    ]
+
+
 def _passed_audit(published: Published | None) -> list[Check]:
     """Spares a GPU node the audit, when it only adds its smoke results."""
     results = published.record("audit", ChecksReport) if published else None
@@ -90,18 +105,27 @@ def _smoke_results(path: Path, image: ImageInfo) -> SmokeResults:
         raise UsageError(
             f"holds the results of another image, {results.image_id}",
             place=str(path),
-            remedy="Run `imgbuild smoke` on this one.",
+            remedy="Name that image here, or test this one with `imgbuild smoke` or `imgbuild export --as tests`.",
         )
+    if results.only:
+        cause = f"holds the results of only {', '.join(results.only)}"
+        raise UsageError(cause, place=str(path), remedy="Run the tests again, and name no check.")
     return results
 
 
-def _upload(engine: Engine, image: ImageInfo, reference: str, labels: Mapping[str, str], progress: OnProgress) -> None:
+def _upload(
+    engine: Engine, site: Site, image: ImageInfo, reference: str, labels: Mapping[str, str], progress: OnProgress
+) -> None:
     names = image.names
     if not names:
         raise UsageError(f"{image.id} has no name", remedy="Give it one with `docker tag`.")
-    # An image built on top of ours inherits its manifest and key. Ours ends with LABEL, ENTRYPOINT and CMD.
-    if not engine.images.history(image)[2].command.startswith("LABEL imgbuild.stack="):
-        raise UsageError(f"{names[0]} was changed after `imgbuild build`", remedy="Use `docker push` for it.")
+    # An image built on top of ours inherits its manifest and key. Ours ends with one label, or LABEL, ENTRYPOINT, CMD.
+    last, _, third_last, *_ = (step.command for step in engine.images.history(image))
+    if not (last.startswith("LABEL imgbuild.last-layer=") or third_last.startswith("LABEL imgbuild.stack=")):
+        raise UsageError(
+            f"{names[0]} was changed after `imgbuild build`",
+            remedy="Move the change to the stack's `dockerfile`, or use `docker push`.",
+        )
     request = BuildRequest(
         DOCKERFILES / "label",
         "labelled",
@@ -114,7 +138,7 @@ def _upload(engine: Engine, image: ImageInfo, reference: str, labels: Mapping[st
     if not engine.buildx.build(engine.buildx.local_builder(), request, events.append):
         raise FailedError(f"cannot label {names[0]}: {' '.join(event.text for event in events[-3:])}")
     try:
-        engine.transfers.push(reference, progress)
+        engine.transfers.push(reference, partial(look_up, engine.transfers, site), progress)
     finally:
         engine.images.remove(reference)
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from imgbuild import __version__
 from imgbuild.manifest import Manifest, ManifestComponent
-from imgbuild.registry.client import Content
+from imgbuild.registry.content import Content
 from imgbuild.release.naming import base_of
 
 Json = dict[str, Any]

@@ -75,7 +75,7 @@ def of_images(references: Sequence[str], engine: Engine, site: Site) -> list[Sna
     """From the engine where it has the image, and else from what `push` kept in the registry."""
     images = [_in_engine(engine, reference) for reference in references]
     snapshots = [
-        _of_local(engine, image) if image else _of_published(reference, site)
+        _of_local(engine, image) if image else of_contents(_published(reference, site))
         for reference, image in zip(references, images, strict=True)
     ]
     if not all(snapshot.label for snapshot in snapshots):
@@ -84,6 +84,12 @@ def of_images(references: Sequence[str], engine: Engine, site: Site) -> list[Sna
             locked = snapshot.values.get("package", {}) | snapshot.values.get("version", {})
             snapshot.values["package"] = _installed(engine, image) if image else locked
     return snapshots
+
+
+def manifest_of(reference: str, engine: Engine, site: Site) -> Manifest | None:
+    """From the engine where it has the image, and else from what `push` kept in the registry."""
+    image = _in_engine(engine, reference)
+    return engine.containers.read_manifest(image.id) if image else _published(reference, site).manifest
 
 
 def contents_of(engine: Engine, image: ImageInfo, manifest: Manifest) -> Contents:
@@ -102,11 +108,11 @@ def _of_local(engine: Engine, image: ImageInfo) -> Snapshot:
     return Snapshot({"env": image.variables, "size": {"bytes": str(engine.images.unpacked_size(image))}})
 
 
-def _of_published(reference: str, site: Site) -> Snapshot:
+def _published(reference: str, site: Site) -> Contents:
     contents = require_published(mirrored_reference(reference, site), site).record("contents", Contents)
     if contents is None:
         raise UsageError(f"`imgbuild push` did not publish {reference}", remedy="Pull it first.")
-    return of_contents(contents)
+    return contents
 
 
 def _installed(engine: Engine, image: ImageInfo) -> dict[str, str]:

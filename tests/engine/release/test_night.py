@@ -146,6 +146,7 @@ def a_bad_commit_turns_only_its_cell_red(fork, digest):
     red = night.summary.partition("## 🔴 mine")[2].partition("\n## ")[0]
     assert "tracked: its build failed" in red
     assert "Cause (line " in red
+    assert f"First bad commit: {bad_commit} change" in red
     assert f"/upstream/compare/{fork.good_commit}...{bad_commit}" in red
     assert not night.calls("gh")
     assert fork.pull(f"nightly-{fork.cell}").json["digest"] == digest

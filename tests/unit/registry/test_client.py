@@ -2,8 +2,7 @@
 
 import base64
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 import pytest
 
@@ -13,19 +12,14 @@ from imgbuild.network.site import Site
 from imgbuild.registry import certificates
 from imgbuild.registry.client import Repository
 from support.repositories import write_files
+from support.servers import RegistryHandler, in_background
 from support.web import serving
 
 LOGIN = base64.b64encode(b"user:secret").decode()
 UPLOADS = []
 
 
-class StandIn(BaseHTTPRequestHandler):
-    def handle(self):
-        if self.rfile.peek(1).startswith(b"\x16"):  # a TLS greeting
-            self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
-        else:
-            super().handle()
-
+class StandIn(RegistryHandler):
     def do_GET(self):
         wanted = "Bearer granted" if self.path.startswith("/v2/bearer/") else f"Basic {LOGIN}"
         allowed = self.headers["Authorization"] == wanted
@@ -34,23 +28,21 @@ class StandIn(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(b'{"token": "granted"}' if allowed else b"")
 
+    def do_HEAD(self):
+        self.do_GET()
+
     def do_POST(self):
         UPLOADS.append(self.path)
         self.send_response(202)
         self.end_headers()
 
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), StandIn)) as server:
         (tmp_path / "config.json").write_text("{}")
         monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
         yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 @pytest.mark.parametrize("scheme", ["basic", "bearer"])
@@ -65,7 +57,7 @@ def test_it_uses_dockers_login(host, scheme, tmp_path):
 
 
 def test_a_repository_that_cannot_be_read_yet_is_made(host):
-    Repository(f"{host}/new", Site()).ensure_exists()
+    assert Repository(f"{host}/new", Site()).is_new()
     assert UPLOADS == ["/v2/new/blobs/uploads/"]
 
 

@@ -1,26 +1,21 @@
 """What stands in front of a registry may answer in its place. The registry here is a stand-in."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 import pytest
 
 from imgbuild.engine.transfers import RegistryError
 from imgbuild.network.site import Site
-from imgbuild.registry.client import OCI_MANIFEST, Content, Repository
+from imgbuild.registry.client import Repository
+from imgbuild.registry.content import OCI_MANIFEST, Content
+from support.servers import RegistryHandler, in_background
 
 PAGE = b"<html>Sign in</html>"
 NEW = Content(OCI_MANIFEST, b'{"layers": []}')
 
 
-class Gateway(BaseHTTPRequestHandler):
+class Gateway(RegistryHandler):
     """The repository's name chooses how it misbehaves."""
-
-    def handle(self):
-        if self.rfile.peek(1).startswith(b"\x16"):  # a TLS greeting
-            self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
-        else:
-            super().handle()
 
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -40,7 +35,7 @@ class Gateway(BaseHTTPRequestHandler):
         else:
             self.answer(*((200, b"{}") if name == "stale" and "manifests" in self.path else (404,)))
 
-    do_PUT = do_POST = do_HEAD = do_GET  # noqa: N815
+    do_PUT = do_POST = do_HEAD = do_GET
 
     def answer(self, status, body=b"", headers=None):
         self.send_response(status)
@@ -49,18 +44,13 @@ class Gateway(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def repository(tmp_path, monkeypatch, pauses):
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as server:
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), Gateway)) as server:
         server.kept = {}
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield lambda name: Repository(f"127.0.0.1:{server.server_port}/{name}", Site())
-        server.shutdown()
 
 
 def test_a_write_that_arrives_is_read_back(repository):
