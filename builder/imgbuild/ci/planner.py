@@ -6,15 +6,18 @@ from pathlib import Path
 
 from imgbuild.checks import failures
 from imgbuild.ci.run import ARTEFACT_STAGES, LOCK_FILE, PLAN_FILE
+from imgbuild.engine.transfers import RegistryError
 from imgbuild.errors import FailedError, ImgbuildError
 from imgbuild.files import write_atomically
 from imgbuild.lock.format import read_lock, section_as_json, write_lock
-from imgbuild.matrix.cell import Cell
+from imgbuild.lock.resolution import Resolution
+from imgbuild.matrix.git_requirements import DEFAULT_REF
 from imgbuild.matrix.selection import Choice, every_choice
 from imgbuild.pipeline.decisions import decide
 from imgbuild.pipeline.tasks import build_levels, needed_for
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan
+from imgbuild.registry.client import Repository
 from imgbuild.release.changes import changes_between
 from imgbuild.release.evidence import find_published
 from imgbuild.release.snapshots import of_contents, of_section
@@ -23,6 +26,7 @@ from imgbuild.reports.matrix import Action
 from imgbuild.reports.releases import Contents
 from imgbuild.sources.base import Access
 from imgbuild.sources.git import GitSource
+from imgbuild.sources.python import PackagesEntry
 from imgbuild.workspace import Workspace
 
 
@@ -34,6 +38,7 @@ class Planner:
     follow: bool
     gpu_runners: Mapping[str, str]
     _artefacts: dict[str, ArtefactJob] = field(default_factory=dict)
+    _new: set[str] = field(default_factory=set)  # repositories
     _followed: set[str] = field(default_factory=set)
 
     def plan(self, stacks: Sequence[str], folder: Path) -> RunPlan:
@@ -66,7 +71,11 @@ class Planner:
         if self.follow:
             cell = self.workspace.cell(choice)
             # A stack's archs share their pins, so a branch moves once for all of them.
-            moving = [] if cell.label in self._followed else branch_pins(cell, self.workspace.access)
+            moving = (
+                []
+                if cell.label in self._followed
+                else branch_pins(self.workspace.locks.look_up(cell), self.workspace.access)
+            )
             self.workspace.lock(cell, moving)
             self._followed.add(cell.label)
 
@@ -80,7 +89,7 @@ class Planner:
         if broken := failures(plan.resolution.check_rules()):
             raise FailedError("\n".join(f"{check.name}: {check.detail}" for check in broken))
         decisions = decide(plan, self.workspace)
-        if decisions.trouble:
+        if decisions.trouble and not self._is_for_want_of(self.workspace.site.store, decisions.trouble):
             raise decisions.trouble
         needed = artefact_jobs(plan.stored, decisions.in_store, job)
         self._artefacts |= {one.id: one for one in needed if one.id not in self._artefacts}
@@ -88,8 +97,22 @@ class Planner:
         job.share_jobs = [one.id for one in needed if one.stage == "shares"]
         job.artefacts = len(plan.parts)
 
+    def _is_for_want_of(self, repository: str | None, error: ImgbuildError) -> bool:
+        """Whether a look-up was refused only because this is the first run, which will make the repository."""
+        if not (repository and isinstance(error, RegistryError) and error.refused):
+            return False
+        if repository not in self._new and Repository(repository, self.workspace.site).is_new():
+            self._new.add(repository)
+            self.workspace.listener.warn(f"{repository} does not exist yet, so it is taken as empty")
+        return repository in self._new
+
     def _compare_with_last_good(self, plan: Plan, job: CellJob) -> None:
-        published = find_published(f"{self.images}:{self.channel}-{job.id}", self.workspace.site)
+        try:
+            published = find_published(f"{self.images}:{self.channel}-{job.id}", self.workspace.site)
+        except RegistryError as error:
+            if self._is_for_want_of(self.images, error):
+                return
+            raise
         if published and (contents := published.record("contents", Contents)):
             cell = plan.resolution.cell
             planned = of_section(section_as_json(plan.resolution.entries), cell.archs)
@@ -133,9 +156,10 @@ def _stages(artefacts: Mapping[str, Artefact]) -> dict[str, int]:
     }
 
 
-def branch_pins(cell: Cell, access: Access) -> list[str]:
+def branch_pins(resolution: Resolution, access: Access) -> list[str]:
     """The pins that a nightly moves. A commit, a tag or a pull request stays where the lock has it."""
-    sources = {
-        name: GitSource(repository=part.git, pin=cell.pins[name]) for name, part in cell.built.items() if part.git
-    }
-    return [name for name, source in sources.items() if source.names_a_branch(access)]
+    cell, packages = resolution.cell, resolution.entries.get(resolution.image_slot)
+    asked = packages.own_builds if isinstance(packages, PackagesEntry) else {}
+    refs = {name: asked[name].ref or "" if name in asked else cell.pins[name] for name in cell.built}
+    sources = {name: GitSource(repository=part.git, pin=refs[name]) for name, part in cell.built.items() if part.git}
+    return [name for name, source in sources.items() if source.pin == DEFAULT_REF or source.names_a_branch(access)]

@@ -21,6 +21,7 @@ LOCK_FILE = "imgbuild.lock"
 ARTEFACT_STAGES = ("toolchains", "tools", "shares", "components")
 # The steps of a cell's job in each later stage. A step keeps its --json output as ID.STEP.json.
 CELL_STAGES = {"images": ("build", "push"), "smoke": ("pull", "smoke", "record"), "promote": ("promote",)}
+BISECT_STAGE = "bisect"  # for the cells that have failed
 
 
 @dataclass
@@ -63,11 +64,22 @@ class Run:
 
     def jobs(self, stage: str) -> list[ReadyJob]:
         """Those of a stage that nothing has failed for."""
+        if stage == BISECT_STAGE:
+            return [self._bisection(cell) for cell in self.plan.cells if self._can_bisect(cell)]
         waiting = (
             self.plan.cells if stage in CELL_STAGES else [one for one in self.plan.artefacts if one.stage == stage]
         )
         ready = [job for job in waiting if not self.failure(job, before=stage)]
         return [ReadyJob(**dict(job), image=self.pushed_image(job)) for job in ready]
+
+    def _can_bisect(self, cell: CellJob) -> bool:
+        has_moved = any(change.kind in ("commit", "digest", "package") for change in cell.changes)
+        return has_moved and bool(cell.last_good and self.failure(cell, before="promote"))
+
+    def _bisection(self, cell: CellJob) -> ReadyJob:
+        """It takes a GPU only if the cell got as far as its smoke tests."""
+        runner = "" if self.failure(cell, before="smoke") else cell.gpu_runner
+        return ReadyJob(**dict(cell) | {"gpu_runner": runner}, image=cell.last_good or "")
 
     def pushed_image(self, job: CiJob) -> str:
         """Its reference by digest. Empty until it is pushed."""

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from rich.filesize import decimal
 
-from imgbuild.ci.run import Run
+from imgbuild.bisection.answer import sentences
+from imgbuild.ci.run import BISECT_STAGE, Run
 from imgbuild.release.changes import row_of
+from imgbuild.reports.bisection import BisectReport
 from imgbuild.reports.build import BuildReport
 from imgbuild.reports.ci import CellJob, CellResult, InCell, SummaryReport
 from imgbuild.reports.images import SmokeReport
@@ -43,6 +45,7 @@ def _result(run: Run, cell: CellJob) -> CellResult:
         ccache_misses=sum(one.misses for one in counts),
         checks=dict(Counter(check.status for check in checks)),
         changes=changes,
+        bisection=run.report(cell.id, BISECT_STAGE, BisectReport),
     )
 
 
@@ -85,6 +88,12 @@ def _details(result: CellResult) -> list[str]:
     parts = [f"## {'🔴 ' if result.failure else ''}{result.stack} on {result.toolchain} for {result.arch}"]
     if result.failure:
         parts.append(_quoted(result.failure, fence="```", gap="\n"))
+    if found := result.bisection:
+        parts += [
+            f"`imgbuild bisect` made {found.builds} builds:",
+            _quoted("\n".join(sentences(found)), fence="```", gap="\n"),
+        ]
+        parts += [f"[{'The commit' if found.commit else 'The commits'}]({found.link})"] if found.link else []
     if result.image:
         parts.append(f"`{result.image}@{result.digest}` ({decimal(result.size or 0)})")
     if not result.last_good:

@@ -38,18 +38,26 @@ def changes_between(old: Snapshot, new: Snapshot) -> list[Change]:
 
 
 def compare_link(repository: str, old: str, new: str) -> str | None:
+    return _web_page(repository, f"compare/{old}...{new}")
+
+
+def commit_link(repository: str, commit: str) -> str | None:
+    return _web_page(repository, f"commit/{commit}")
+
+
+def _web_page(repository: str, page: str) -> str | None:
     """In GitLab's form where the host's name says so, and else in GitHub's, which Gitea shares."""
     url = urlsplit(repository)
     if url.scheme not in ("http", "https"):
         return None
     host, path = url.netloc.rpartition("@")[2], url.path.rstrip("/").removesuffix(".git")
-    return f"{url.scheme}://{host}{path}{'/-' if 'gitlab' in host else ''}/compare/{old}...{new}"
+    return f"{url.scheme}://{host}{path}{'/-' if 'gitlab' in host else ''}/{page}"
 
 
 def diff(old: str, new: str, engine: Engine, site: Site) -> list[Change]:
     """Each is a lock if a file of that name exists, and else an image."""
     locks = {name: _sections(Path(name)) for name in (old, new) if Path(name).is_file()}
-    names = [_image_name(name) for name in (old, new) if name not in locks]
+    names = [image_name(name) for name in (old, new) if name not in locks]
     if not names:
         return [
             replace(change, stack=label)
@@ -69,10 +77,10 @@ def _sections(path: Path) -> dict[str, dict[str, object]]:
     return {label: section_as_json(section) for label, section in read_lock(path).items()}
 
 
-def _image_name(name: str) -> str:
+def image_name(name: str, place: str = "diff") -> str:
     if _NO_IMAGE_NAME.search(name):
         raise UsageError("no such file", place=name, remedy="Name a lock file or an image.")
-    return checked_reference(name, place="diff")
+    return checked_reference(name, place=place)
 
 
 def _short(value: str | None) -> str:

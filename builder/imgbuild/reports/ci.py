@@ -6,6 +6,7 @@ from pydantic import Field
 
 from imgbuild.checks import Check
 from imgbuild.reports.base import Report, ReportModel
+from imgbuild.reports.bisection import BisectReport
 from imgbuild.reports.releases import Change
 
 
@@ -51,7 +52,7 @@ class ReadyJob(InCell):
     artefact: str | None = Field(default=None, exclude_if=lambda artefact: artefact is None)
     shares: int | None = Field(default=None, exclude_if=lambda shares: shares is None)
     gpu_runner: str | None = Field(default=None, exclude_if=lambda runner: runner is None)
-    image: str = ""  # by digest, once it is pushed
+    image: str = ""  # by digest, once it is pushed. For a bisection, the last good one
 
 
 class StepOutcome(Report):
@@ -74,6 +75,7 @@ class CellResult(InCell):
     checks: dict[str, int]  # how many have each status
     last_good: str | None
     changes: list[Change]
+    bisection: BisectReport | None = None
 
 
 class SummaryReport(Report):

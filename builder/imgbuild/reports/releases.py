@@ -7,6 +7,7 @@ from pydantic import Field
 from imgbuild.checks import Check
 from imgbuild.manifest import Manifest
 from imgbuild.reports.base import ChecksReport, Report, ReportModel
+from imgbuild.reports.matrix import CellReport
 
 
 class ListedStack(ReportModel):
@@ -30,8 +31,19 @@ class ListedImage(ReportModel):
 
 
 class ListReport(Report):
+    default: str = ""  # the stack of a command that names none
     stacks: list[ListedStack]
     images: list[ListedImage]
+
+
+class WheelsReport(Report):
+    folder: str
+    wheels: list[str]
+    left_out: list[str]  # the components that are source trees
+    rocm: str
+    torch: str | None
+    python: str
+    archs: tuple[str, ...]
 
 
 class PullReport(Report):
@@ -70,6 +82,13 @@ class Change:
     stack: str | None = None  # STACK/TOOLCHAIN, between two locks
 
 
+class ExportReport(Report):
+    file: str
+    format: str
+    size: int
+    image_id: str
+
+
 class DiffReport(Report):
     changes: list[Change]
 
@@ -93,3 +112,33 @@ class Overrides(Report):
     """Each time that an image was promoted against its evidence."""
 
     overrides: list[RecordedOverride] = []
+
+
+@dataclass(frozen=True)
+class Move(Change):
+    behind: int | None = None  # in commits
+
+
+@dataclass(frozen=True)
+class NewestRelease:
+    name: str
+    pin: str
+    newest: str
+    behind: int | None = None
+    compare: str | None = None
+
+
+class CellUpdate(CellReport):
+    changes: list[Move]
+    rebuilt: list[str]  # the artefacts whose keys would change
+    compiled: list[str]  # those of them that take a compiler
+    rules: list[Check]  # that the result would break, and the lock as it is does not
+    releases: list[NewestRelease]
+
+
+class UpdateReport(Report):
+    """Of `lock --dry-run`."""
+
+    lock: str
+    dry_run: bool = True
+    cells: list[CellUpdate] = []

@@ -5,6 +5,7 @@ import json
 from imgbuild.ci.planner import artefact_jobs, branch_pins
 from imgbuild.ci.run import Run
 from imgbuild.ci.summary import markdown, summarise
+from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.reports.ci import ArtefactJob, CellJob, InCell, RunPlan
@@ -53,7 +54,9 @@ def test_only_a_branch_is_followed(project, web):
     for name, pin in {"a": "main", "b": "v1", "c": commit, "d": "both", "e": "pr/1"}.items():
         project.pin(name, pin, git=upstream.url)
     project.save()
-    assert branch_pins(select(Definitions(project.folder / "matrix.yaml"), Choice("mine")), access()) == ["a"]
+    assert branch_pins(Resolution(select(Definitions(project.folder / "matrix.yaml"), Choice("mine"))), access()) == [
+        "a"
+    ]
 
 
 def test_a_job_that_left_no_report_is_red_and_blocks_only_what_needs_it(tmp_path):

@@ -55,11 +55,11 @@ def jobs(folder: Path, stage: str) -> None:
     """Print a stage's job matrix, as one line of JSON.
 
     The stages are toolchains, tools, shares, components, images, smoke and promote. A job is left out if one that it
-    needs has failed.
+    needs has failed. The stage bisect has a job for each cell that has failed after something moved.
     """
-    from imgbuild.ci.run import ARTEFACT_STAGES, CELL_STAGES, Run
+    from imgbuild.ci.run import ARTEFACT_STAGES, BISECT_STAGE, CELL_STAGES, Run
 
-    require_known("stage", [stage], (*ARTEFACT_STAGES, *CELL_STAGES), place="")
+    require_known("stage", [stage], (*ARTEFACT_STAGES, *CELL_STAGES, BISECT_STAGE), place="")
     output.say(json.dumps([job.model_dump() for job in Run(folder).jobs(stage)]))
 
 

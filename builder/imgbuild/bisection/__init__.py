@@ -1,0 +1,1 @@
+"""Finds the change, and then the commit, that has broken a stack."""
