@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=matrix.schema.json
 # What goes into each image. How each thing is built is in dockerfiles/.
 schema: 1
+default: verl
 
 toolchains:
   rocm7.0.2:
@@ -111,6 +112,24 @@ stacks:
       torch-memory-saver: f05a8754daf68238d54e4cf31cb3ba866684bbaf
       cupy-rocm: 14.1.1
       megatron-core: 0.18.0
+      transformers: any
+
+  verl-vllm0.32:
+    extends: verl-vllm0.32
+    about: verl's recipe of November 2026, with vLLM or SGLang rollout, on AMD's training image
+    toolchains: [primus26.4]
+    archs: [gfx942, gfx950]
+    cutoff: 2026-11-13
+    pins:
+      vllm: 5df63a7203cdb9328d824a27b682e77c7b9928be
+      sglang: 0801cc05ed202544e2e5c67d6b0a1d454de54fca
+      sgl-kernel: 0801cc05ed202544e2e5c67d6b0a1d454de54fca
+      verl: 3503bec3420dbb8ee67f8c9da6c0721570ae75ac
+      mbridge: a61943d7fcb34a190471cfeb0a0eb8bbda621ddf
+      torch-memory-saver: f05a8754daf68238d54e4cf31cb3ba866684bbaf
+      cupy-rocm: 14.1.1
+      megatron-core: 0.18.0
+      megatron-bridge: 0.5.1
       transformers: any
 
   vime:

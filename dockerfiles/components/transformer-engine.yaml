@@ -28,7 +28,7 @@ build:
     NVTE_USE_ROCM: "1"
     PIP_NO_INDEX: "1"
   script: |
-    mkdir -p /inputs/aotriton && ln -s . /inputs/aotriton/0.11.2b
+    mkdir -p /inputs/aotriton && ln -sfn . /inputs/aotriton/0.11.2b
     # aotriton makes a venv of its own and would fill it from the index. It sees the locked packages instead.
     export PYTHONPATH=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
     python setup.py bdist_wheel --dist-dir "$WHEELS"

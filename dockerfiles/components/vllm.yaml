@@ -16,10 +16,12 @@ build:
 requirement_files: [requirements/rocm.txt]
 requires:
   - amd-quark>=0.11  # 0.9 needs onnxsim, which has no wheel for Python 3.12
-  - fastapi<0.137  # with 0.137 its metrics middleware fails every request
-leave_out: [tilelang]  # only DeepSeek-V4 needs it, and verl's own image removes it
-overrides:
-  xgrammar: {version: 0.1.32, reason: verl's own ROCm image runs on this version}
+for_versions:
+  "<0.27":  # later ones need a newer xgrammar, and limit fastapi themselves
+    requires: [fastapi<0.137]  # with 0.137 its metrics middleware fails every request
+    leave_out: [tilelang]  # only DeepSeek-V4 needs it, and verl's own images of that time remove it
+    overrides:
+      xgrammar: {version: 0.1.32, reason: verl's own ROCm image runs on this version}
 env:
   MIOPEN_DEBUG_CONV_DIRECT: "0"
 # From 0.22 on, its kernels move to _C_stable_libtorch and _moe_C_stable_libtorch.

@@ -15,6 +15,16 @@ components/verl.yaml:
   requires: [accelerate, codetiming, datasets>=4, dill, hydra-core, numpy, packaging, pandas, peft, pyarrow>=19,
              pybind11, pylatexenc, "ray[default]>=2.41", tensorboard, tensordict==0.10.0, torchdata,
              "transformers>=5.5.3,!=5.6.0,<5.11", wandb]
+  for_versions: null
+  overrides:
+    numpy: {version: ">=2,<2.2", reason: "verl asks for numpy<2, but cupy and opencv need 2"}
+
+components/vllm.yaml:
+  requires: [amd-quark>=0.11, fastapi<0.137]
+  for_versions: null
+  leave_out: [tilelang]
+  overrides:
+    xgrammar: {version: 0.1.32, reason: verl's own ROCm image runs on this version}
 
 stacks/miles.yaml:
   pip: [flash-linear-attention==0.4.2, "nvidia-modelopt[torch]>=0.37"]

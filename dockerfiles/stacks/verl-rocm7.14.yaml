@@ -38,7 +38,6 @@ components:
       - edit: verl/trainer/config/rollout/rollout.yaml
         find: "  sglang: {}"
         replace: "  sglang: {disable_custom_all_reduce: true, attention_backend: triton}"
-    requires: ["transformers>=5.5.3,!=5.6.0,<5.11"]
     probes:
       grpo-trainer-sglang: {module: verl_grpo, args: [sglang], gpus: 1, timeout: 1800}
 pip: [accelerate==1.14.0, datasets==5.0.0, flash-linear-attention==0.5.1, mathruler==0.1.0, mcore-bridge==1.5.2,

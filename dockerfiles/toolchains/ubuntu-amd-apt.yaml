@@ -38,3 +38,4 @@ env:
   CPLUS_INCLUDE_PATH: /opt/rocm/include
   LD_LIBRARY_PATH: /opt/rocm/lib
 kernel_folders: [/opt/rocm/lib, /opt/rocm/share/miopen/db]
+layers: 6  # GHCR allows a layer 10 GB and ten minutes, and ROCm is about 30 GB before packing

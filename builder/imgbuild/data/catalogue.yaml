@@ -41,9 +41,28 @@ images:
     digest_source: third-party
     moves: true
     known_issues:
-      - The versions are a third party's report from August 2026.
+      - The versions are a third party's report from August 2026. Its publisher now describes the tag as on ROCm 10.
       - Its launch scripts end processes by name, so do not share the host's PID namespace.
       - Its launch scripts bind Ray's dashboard to 0.0.0.0.
+
+  # From the pages on AMD GPUs and on installing, in the docs of radixark/miles.
+  - name: miles:rocm10
+    ref: rocm/sgl-dev:miles-rocm10-mi35x
+    archs: [gfx950]
+    versions: {rocm: 10, python: 3.12}
+    moves: true
+
+  - name: miles:rocm10
+    ref: rocm/sgl-dev:miles-rocm10-mi30x
+    archs: [gfx942]
+    versions: {rocm: 10}
+    moves: true
+
+  - name: miles:rocm7.2.4
+    ref: rocm/sgl-dev:miles-rocm724-mi35x
+    archs: [gfx950]
+    versions: {rocm: 7.2.4, python: 3.12}
+    moves: true
 
   - name: miles:rocm7.2
     ref: rocm/sgl-dev:miles-rocm720-mi35x
@@ -68,6 +87,7 @@ images:
     versions: {rocm: 7.0.0, python: 3.10}
     moves: true
     known_issues:
+      - Its publisher has retired ROCm 7.0. The newer images are miles:rocm10 and miles:rocm7.2.4.
       - Its launch scripts end processes by name, so do not share the host's PID namespace.
 
   - name: miles:rocm7.0
@@ -76,6 +96,7 @@ images:
     versions: {rocm: 7.0.0, python: 3.10}
     moves: true
     known_issues:
+      - Its publisher has retired ROCm 7.0. The newer images are miles:rocm10 and miles:rocm7.2.4.
       - Its recipe installs a Flash Attention wheel that was built for gfx950.
       - Its launch scripts end processes by name, so do not share the host's PID namespace.
 
@@ -92,6 +113,17 @@ images:
     moves: true
     known_issues:
       - Its contents are not documented.
+
+  # From AMD's Dockerfiles of these two tags, in .github/workflows/docker-release of AMD-AGI/Primus.
+  - name: primus:v26.10
+    ref: rocm/primus:v26.10
+    archs: [gfx942, gfx950]
+    versions: {rocm: 10.3.0a20261111, python: 3.12, torch: 2.16.0a0}
+
+  - name: primus:v26.9.1
+    ref: rocm/primus:v26.9.1
+    archs: [gfx942, gfx950]
+    versions: {rocm: 10.2.0a20261020, python: 3.12, torch: 2.16.0a0}
 
   - name: primus:v26.9
     ref: rocm/primus:v26.9

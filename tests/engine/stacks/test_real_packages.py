@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tarfile
+from functools import cache
 from itertools import product
 from pathlib import Path
 from textwrap import dedent
@@ -98,13 +99,18 @@ def function_of(source, name):
     return f"{ast.unparse(function)}\n{name}()"
 
 
-@pytest.fixture(scope="module")
-def published_vllm():
-    """Reads a file of vLLM 0.22.1's sdist."""
-    page = f"{index_url(Site()).rstrip('/')}/vllm/"
-    link = re.search(r'href="([^"]*vllm-0\.22\.1\.tar\.gz)', requests.get(page, timeout=60).text)[1]
-    with tarfile.open(fileobj=io.BytesIO(requests.get(urljoin(page, link), timeout=300).content)) as sdist:
-        yield lambda path: sdist.extractfile(f"vllm-0.22.1/{path}").read().decode()
+@cache
+def published(name, version):
+    """Gives a function that reads a file of that release's sdist."""
+    page, stem = f"{index_url(Site()).rstrip('/')}/{name}/", f"{name.replace('-', '_')}-{version}"
+    link = re.search(rf'href="([^"]*{re.escape(stem)}\.tar\.gz)', requests.get(page, timeout=60).text)[1]
+    content = requests.get(urljoin(page, link), timeout=300).content
+
+    def read(path):
+        with tarfile.open(fileobj=io.BytesIO(content)) as sdist:
+            return sdist.extractfile(f"{stem}/{path}").read().decode()
+
+    return read
 
 
 def test_torchtitan_takes_its_flags(tmp_path):
@@ -140,7 +146,9 @@ def test_megatron_takes_its_flags(engine, tmp_path, starter_image):
     assert json.loads(done.stdout.splitlines()[-1]) == ["flash", False, ["--misspelt"]]
 
 
-@pytest.mark.parametrize(("stack", "version"), [("verl-rocm7.14", "0.5.12"), ("miles", "0.5.16")])
+@pytest.mark.parametrize(
+    ("stack", "version"), [("verl-rocm7.14", "0.5.12"), ("verl-vllm0.32", "0.5.12"), ("miles", "0.5.16")]
+)
 def test_sglang_has_the_options_and_the_text_to_edit(tmp_path, stack, version):
     """Its parser needs most of its dependencies, so the options are read from the class that it makes them of."""
     install(tmp_path, f"sglang=={version}")
@@ -153,7 +161,9 @@ def test_sglang_has_the_options_and_the_text_to_edit(tmp_path, stack, version):
     assert_edits_fit(stack, "sglang", lambda path: (tmp_path / path.removeprefix("python/")).read_text())
 
 
-@pytest.mark.parametrize(("stack", "version"), [("verl", "0.8.0"), ("verl-rocm7.14", "0.9.0"), ("verl", "0.9.1")])
+@pytest.mark.parametrize(
+    ("stack", "version"), [("verl", "0.8.0"), ("verl-rocm7.14", "0.9.0"), ("verl-vllm0.32", "0.9.1")]
+)
 def test_verl_has_the_text_to_edit(tmp_path, stack, version):
     """Its edits are optional, so a build would not fail if they missed."""
     install(tmp_path, f"verl=={version}")
@@ -161,12 +171,12 @@ def test_verl_has_the_text_to_edit(tmp_path, stack, version):
 
 
 @pytest.mark.parametrize("mask", [None, "0,1,2,3"])
-def test_ray_and_vllm_accept_the_masks_that_verls_servers_leave(published_vllm, tmp_path_factory, mask):
+def test_ray_and_vllm_accept_the_masks_that_verls_servers_leave(tmp_path_factory, mask):
     """Their own checks, taken out of their modules, after the line of each server as it was and as it is edited."""
     ray = install(tmp_path_factory.mktemp("ray"), "ray==2.55.1") / "ray/_private/accelerators/amd_gpu.py"
     checks = [
         function_of(ray.read_text(), "get_visible_accelerator_ids_env_var"),
-        function_of(published_vllm("vllm/platforms/rocm.py"), "_sync_hip_cuda_env_vars"),
+        function_of(published("vllm", "0.22.1")("vllm/platforms/rocm.py"), "_sync_hip_cuda_env_vars"),
     ]
     names = {f"{kind}_VISIBLE_DEVICES_ENV_VAR": f"{kind}_VISIBLE_DEVICES" for kind in ("HIP", "CUDA")}
     names |= {"visible_devices_keyword": "CUDA_VISIBLE_DEVICES", "cuda_visible_devices": "2", "logger": Mock()}
@@ -184,5 +194,13 @@ def test_ray_and_vllm_accept_the_masks_that_verls_servers_leave(published_vllm, 
                 masks_after(patch.find, check)
 
 
-def test_vllm_has_the_text_to_edit(published_vllm):
-    assert_edits_fit("verl-rocm7.14", "vllm", published_vllm)
+@pytest.mark.parametrize(
+    ("stack", "name", "version"),
+    [
+        ("verl-rocm7.14", "vllm", "0.22.1"),
+        ("verl-vllm0.32", "vllm", "0.32.0"),
+        ("verl-vllm0.32", "megatron-bridge", "0.5.1"),
+    ],
+)
+def test_an_sdist_has_the_text_to_edit(stack, name, version):
+    assert_edits_fit(stack, name, published(name, version))
