@@ -22,12 +22,17 @@ class Bench:
         self.project = Project(folder / "project")
         self._folder = folder
 
-    def start(self, names, more=None):
-        """Commits the kernels, and puts the toolchain in the store. Returns the commit."""
+    def pin(self, names, more=None):
+        """Commits the kernels, and makes them a component. Returns the commit."""
         commit, settings = self.kernels.commit(self.repository, names, more), self.kernels.settings
         build = {"compiles": "gpu", "weight": 9, "batches": settings["batches"], "compile_seconds": settings["seconds"]}
         self.project.stack = {"extends": "starter", "archs": [ARCH], "pins": {}}
         self.project.pin("attention", commit, git=self.repository.url, build=build)
+        return commit
+
+    def start(self, names, more=None):
+        """Also puts the toolchain in the store, and prepares the baseline."""
+        commit = self.pin(names, more)
         key = self.get_toolchain().named("artefacts")["build-tools"]["key"]
         self.toolchain = f"{self.store}:build-tools-{key}"
         cache = f"{self.registry}/cache"
@@ -59,6 +64,13 @@ class Bench:
         with timed() as timing:
             self.baseline.build(engine, commit, ARCH, *flags)
         return timing
+
+
+def isolate(folder, registry):
+    """Keeps a run from the user's cache, and from Docker Hub."""
+    os.environ["IMGBUILD_CACHE_DIR"] = f"{folder}/cache"
+    # Locking asks the base's registry first. This one has no debian:forky, so the engine's own is used.
+    os.environ["IMGBUILD_MIRRORS"] = f"docker.io/={registry}/hub/"
 
 
 def work_on(artefact):

@@ -7,13 +7,12 @@ Both sides start from the same toolchain image, run on fresh engines, and skip s
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from bench import Bench
+from bench import Bench, isolate
 from cold import cold, shares
 from projection import projection
 from warm import warm
@@ -40,9 +39,7 @@ def main():
         serving(Path(folder, "www")) as web,
         services.registry() as registry,
     ):
-        os.environ["IMGBUILD_CACHE_DIR"] = f"{folder}/cache"
-        # Locking asks the base's registry first. This one has no debian:forky, so the engine's own is used.
-        os.environ["IMGBUILD_MIRRORS"] = f"docker.io/={registry}/hub/"
+        isolate(folder, registry)
         figures = args.measure(Bench(Path(folder), web, registry, Kernels(Path(folder))))
     print(json.dumps(figures, indent=1) if args.json else "\n".join(f"{name}: {one}" for name, one in figures.items()))
 

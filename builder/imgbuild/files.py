@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).parent
 # A wheel carries matrix.yaml, dockerfiles/ and examples/ inside the package; a checkout has them at its root.
 SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parents[1]
 SHIPPED_MATRIX = SHIPPED / "matrix.yaml"
+SHIPPED_SCHEMA = SHIPPED / "matrix.schema.json"
 DOCKERFILES = SHIPPED / "dockerfiles"
 PROBES = DOCKERFILES / "probes"
 DATA = _PACKAGE / "data"

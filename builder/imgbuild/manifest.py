@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from imgbuild.errors import UsageError
 
 MANIFEST_PATH = "/opt/imgbuild/manifest.json"
+LAST_LAYER_PATH = "/opt/imgbuild/last-layer"  # a digest of the stack's fragment and of what it copies
+SCRIPTS_FOLDER = "/opt/imgbuild/probes"
 
 
 class _Model(BaseModel):
@@ -38,6 +40,7 @@ class ManifestComponent(_Model):
     repository: str | None = None
     key: str | None = None  # set for what imgbuild built
     gpu_code: bool = False  # compiled by imgbuild for the image's archs, so it must hold code for each
+    may_hold_gpu_code: bool = False  # compiled likewise, but nobody has said that it has any
     batches: ManifestBatches | None = None  # None where each source was compiled alone
     kernels: ManifestKernels | None = None  # None where the source was left to choose
     jit: bool = False  # compiles at run time, so the image needs hipcc
@@ -47,7 +50,8 @@ class ManifestComponent(_Model):
 
 
 class ManifestProbe(_Model):
-    module: str  # in dockerfiles/probes
+    module: str = ""  # in dockerfiles/probes
+    script: str | None = None  # in place of a module: a team's own, by its path in the image
     args: tuple[str, ...] = ()
     gpus: int = 0
     all_gpus: bool = True  # where a manifest does not say, every probe was given every GPU
@@ -67,11 +71,12 @@ class Manifest(_Model):
     components: dict[str, ManifestComponent]  # by pin name, the toolchain's wheels included
     packages: dict[str, str] = {}  # the Python closure: name to version
     keys: dict[str, str] = {}  # by artefact name
+    assembly: str | None = None  # a digest of how they were put together, with the image's variables
     launch_env: dict[str, str | None] = {}  # None unsets
     launch_secrets: tuple[str, ...] = ()  # variables whose values `run` takes from the host
     probes: dict[str, ManifestProbe] = {}  # by check name
     required_checks: tuple[str, ...] = ()
-    waived: tuple[str, ...] = ()  # the audit checks that the stack waives
+    waived: tuple[str, ...] = ()  # the checks of the image that the stack waives
     clashes: dict[str, tuple[str, ...]] = {}  # files that several layers ship, each its own way; the last one wins
     apt: dict[str, str] = {}  # recorded, not locked
     locked: bool = True

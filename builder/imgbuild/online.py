@@ -13,6 +13,7 @@ from imgbuild.lock.requests import inputs_of
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot
 from imgbuild.network.site import Site
+from imgbuild.plan.components import checkout_arguments
 from imgbuild.plan.context import write_context
 from imgbuild.plan.plan import make_plan
 from imgbuild.sources.base import Access, Source
@@ -70,6 +71,8 @@ def _try_patches(resolution: Resolution, name: str, site: Site) -> Check:
         if Slot(name) in resolution.fetched:
             unpack = () if component.git else ("--unpack",)
             steps.append(("fetch.py", *resolution.fetch(Slot(name)).arguments, *unpack, "--to", source))
+        if (origin := checkout_arguments(resolution.cell, name)) is not None:
+            steps.append(("checkout.py", source, *origin))
         for input_name, slot, _ in inputs_of(resolution.cell, name):
             if input_name in patch_inputs:
                 steps.append(("fetch.py", *resolution.fetch(slot).arguments, "--to", own / "inputs" / input_name))

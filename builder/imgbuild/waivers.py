@@ -6,6 +6,8 @@ from imgbuild.checks import Check
 
 WAIVED = "waived: "
 DISK_CHECK = "disk"
+GPU_LOAD_CHECK = "gpu-load"
+SMOKE_CHECKS = frozenset({GPU_LOAD_CHECK})  # any other is a probe, which a stack can remove
 AUDIT_CHECKS = frozenset(
     {
         "amdsmi-fit",

@@ -16,11 +16,13 @@ from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.shortfalls import shortfalls
 from imgbuild.matrix.cell import Cell
 from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.own_requests import at_versions
 from imgbuild.matrix.selection import Choice, select
 from imgbuild.network.site import Site, credential_files, load_site
-from imgbuild.reports.matrix import LockReport, RenderReport
+from imgbuild.reports.matrix import LockReport, RenderReport, ShowReport
 from imgbuild.sources.base import Access
 from imgbuild.sources.folder.own_files import OwnFiles
+from imgbuild.sources.git import GitEntry
 from imgbuild.sources.python import PackagesEntry
 
 if TYPE_CHECKING:
@@ -43,11 +45,12 @@ class Workspace:
     site_flags: Mapping[str, Any]
     open_engine: Callable[[], "Engine"]
     listener: Listener
+    bundled_locks: tuple[Path, ...] | None = None  # set where a bundle is read or written
     _warned: set[str] = field(default_factory=set)
 
     @cached_property
     def locks(self) -> LockFiles:
-        return LockFiles(self.lock_path)
+        return LockFiles(self.lock_path, self.bundled_locks or ())
 
     @cached_property
     def site(self) -> Site:
@@ -63,7 +66,7 @@ class Workspace:
 
     @cached_property
     def _own_files(self) -> OwnFiles:
-        settings = filter(None, [self.definitions.file, self.lock_path])
+        settings = [*self.definitions.own_files, self.lock_path]
         return OwnFiles(frozenset(path.resolve() for path in settings), credential_files(self.site))
 
     def read_now(self) -> None:
@@ -94,6 +97,15 @@ class Workspace:
             of_sources = check_online(resolution, self.access)
         return [*resolution.check_rules(waive), *of_sources]
 
+    def show(self, cell: Cell) -> ShowReport:
+        from imgbuild.matrix.settings import settings_of
+
+        resolution = self.locks.look_up(cell)
+        commits = {str(slot): one.commit for slot, one in resolution.entries.items() if isinstance(one, GitEntry)}
+        cell = at_versions(cell, resolution.versions_of_declared())
+        settings = settings_of(self.definitions, cell, resolution.versions() | commits)
+        return ShowReport(stack=cell.name, toolchain=cell.toolchain_name, archs=cell.archs, settings=settings)
+
     def plan(self, cell: Cell, *, quiet: bool = False, shares: int = 1) -> "Plan":
         """With the pins that are locked now."""
         plan = self.plan_of(self.locks.look_up(cell), shares=shares)
@@ -104,7 +116,8 @@ class Workspace:
     def plan_of(self, resolution: Resolution, *, shares: int = 1) -> "Plan":
         from imgbuild.plan.plan import make_plan
 
-        return make_plan(resolution, self._own_files if resolution.cell.reads_folders else None, shares)
+        own = self._own_files if resolution.cell.reads_folders else None
+        return make_plan(resolution, own, shares, downloads_apart=self.bundled_locks is not None)
 
     def warn_once(self, warnings: Iterable[str]) -> None:
         """However many cells and plans share them."""
@@ -133,22 +146,29 @@ class Workspace:
             return Locker(cell, self.locks, self.access, update).lock()
 
     def lock_all(self, cells: Sequence[Cell], update: Collection[str], report: LockReport) -> None:
-        """In one transaction. It asks each cell's hosts first whether they answer."""
+        """In one transaction."""
+        with self.locks.transaction():
+            resolutions = self.resolve_all(cells, update)
+        report.stacks = {one.cell.label: section_as_json(one.section) for one in resolutions}
+
+    def resolve_all(self, cells: Sequence[Cell], update: Collection[str]) -> list[Resolution]:
+        """It asks each cell's hosts first whether they answer."""
         from imgbuild.sources.hosts import unreachable
 
         if named := set(update) - {EVERYTHING}:
             known = {name for cell in cells for name in self._updatable(cell)}
             require_known("pin or package", named, known, place="--update")
-        sections = {}
-        with self.locks.transaction():
-            for cell in cells:
-                locker = Locker(cell, self.locks, self.access, update)
-                raise_together(unreachable(locker.hosts(), self.access))
-                self.warn_once(shortfalls(resolution := locker.lock()))
-                sections[cell.label] = resolution.section
-        report.stacks = {label: section_as_json(section) for label, section in sections.items()}
+        resolutions = []
+        for cell in cells:
+            locker = Locker(cell, self.locks, self.access, update)
+            raise_together(unreachable(locker.hosts(), self.access))
+            resolutions.append(locker.lock())
+            self.warn_once(shortfalls(resolutions[-1]))
+        return resolutions
 
     def _updatable(self, cell: Cell) -> Iterator[str]:
         yield from cell.pins
-        for entry in self.locks.look_up(cell).entries.values():
+        # After a change to the matrix, the packages are those that the lock had before it.
+        resolution = self.locks.look_up(cell)
+        for entry in (*resolution.entries.values(), self.locks.earlier(cell, resolution.image_slot)):
             yield from entry.packages if isinstance(entry, PackagesEntry) else ()

@@ -162,6 +162,7 @@ def main() -> None:
 
     WHEELS.mkdir(parents=True)
     command = log.copying_output("bash", "-euo", "pipefail", "-c", sys.stdin.read())
+    log.report_progress(environment)
     exit_code = subprocess.run(command, cwd=args.folder, env=environment, stdin=subprocess.DEVNULL).returncode
     log.report_ccache(environment)
     if args.share:

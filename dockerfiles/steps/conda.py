@@ -1,6 +1,7 @@
 """conda.py PREFIX SPEC...: solves and installs with rattler, conda's own library."""
 
 import asyncio
+import os
 import sys
 
 import rattler  # type: ignore[import-not-found]
@@ -16,3 +17,5 @@ async def install(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1], sys.argv[2:]))
+    sys.stdout.flush()
+    os._exit(0)  # rattler's threads may crash Python as it shuts down

@@ -98,6 +98,7 @@ def main() -> None:
     job, output = Job(*plan["jobs"][name]) if name in plan["jobs"] else None, Path(call.files["-o"])
     if job and job.kind == "alone":
         compile_as_asked(sys.argv[1:])
+        log.job_done(call.source)
         return
     if job and job.kind == "batch":
         make_batch(call, job, settings, output)
@@ -105,6 +106,7 @@ def main() -> None:
         if job:  # the sample, whose code is in its batch too
             call.compile(call.sibling(job.sources[0]))
         shutil.copyfile(empty_object(), output)
+    log.job_done(call.source)
     if "-MF" in call.files:
         Path(call.files["-MF"]).write_text(f"{output}: {call.source}\n")
 

@@ -5,9 +5,12 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import NoReturn
+
+from progress import DONE, Progress
 
 LOGS = Path("/cache/logs")
 KEPT_DAYS = 2
@@ -44,6 +47,17 @@ def report_ccache(environment: dict[str, str]) -> None:
     hits = counts.get("direct_cache_hit", 0) + counts.get("preprocessed_cache_hit", 0)
     remote_errors = counts.get("remote_storage_error", 0) + counts.get("remote_storage_timeout", 0)
     report(ccache={"hits": hits, "misses": counts.get("cache_miss", 0), "remote_errors": remote_errors})
+
+
+def report_progress(environment: dict[str, str]) -> None:
+    """From now on, if imgbuild is listening."""
+    if "IMGBUILD_LOG" in os.environ:
+        threading.Thread(target=Progress(_whole_log(), environment).report_for_ever, daemon=True).start()
+
+
+def job_done(source: Path) -> None:
+    with Path(os.environ["IMGBUILD_STATE"], DONE).open("a") as done:
+        print(source, file=done)
 
 
 def copying_output(*command: str) -> list[str]:

@@ -1,6 +1,8 @@
 """patch.py SERIES SOURCE: applies a component's patches in order.
 
 One that does not match exactly is an error, unless it is optional.
+
+patch.py --only-fetch PICKS SOURCE: fetches the commits of these cherry-picks, so that applying them needs no network.
 """
 
 import codecs
@@ -50,12 +52,23 @@ def apply_diff(source: Path, diff: Path) -> str | None:
     return problem and problem + (" The patch has Windows line ends; save it with LF." if has_crlf else "")
 
 
-def cherry_pick(source: Path, ref: str, start: str | None) -> str | None:
-    """With a `start`, all the changes from there to the commit, as if they were one."""
+def fetch_pick(source: Path, ref: str, start: str | None) -> str:
+    """Git would ask the server even for a commit that it has."""
+    mark = f"refs/imgbuild/fetched/{start}-{ref}"
+    if not git(source, "show-ref", "--verify", mark):
+        return ref
     commit = fetch_commit(ref, source, depth=2)
     if start:
         fetch_commit(start, source)
-    elif ref.startswith("pr/"):  # it is not locked
+    if commit == ref:
+        git(source, "update-ref", mark, commit)
+    return commit
+
+
+def cherry_pick(source: Path, ref: str, start: str | None) -> str | None:
+    """With a `start`, all the changes from there to the commit, as if they were one."""
+    commit = fetch_pick(source, ref, start)
+    if not start and ref.startswith("pr/"):  # it is not locked
         whole = ["--unshallow"] if (source / ".git/shallow").exists() else []
         git_with_retries("fetch", "--quiet", "--filter=blob:none", *whole, "origin", "HEAD", cwd=source)
         if not git(source, "merge-base", "--is-ancestor", commit, "FETCH_HEAD"):
@@ -84,6 +97,10 @@ def apply(patch: dict[str, Any], series: Path, source: Path, inputs: Path) -> tu
 
 
 def main() -> None:
+    if sys.argv[1] == "--only-fetch":
+        for pick in json.loads(sys.argv[2]):
+            fetch_pick(Path(sys.argv[3]), pick["cherry_pick"], pick.get("start"))
+        return
     series, source = map(Path, sys.argv[1:3])
     for patch in json.loads(series.read_text()):
         name, problem = apply(patch, series, source, source.parent / "inputs")

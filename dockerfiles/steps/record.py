@@ -5,6 +5,7 @@ import importlib.metadata
 import json
 import os
 import re
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -124,6 +125,9 @@ def main() -> None:
     follow_apt(manifest, json.loads(Path("/record/follows-apt.json").read_text()))
     (OUT / "opt/imgbuild").mkdir(parents=True)
     (OUT / "opt/imgbuild/manifest.json").write_text(json.dumps(manifest, indent=1, sort_keys=True) + "\n")
+    for script in Path("/record").glob("probes/*"):
+        (OUT / "opt/imgbuild/probes").mkdir(exist_ok=True)
+        shutil.copyfile(script, OUT / "opt/imgbuild/probes" / script.name).chmod(0o755)
     set_fixed_times(OUT)
 
 

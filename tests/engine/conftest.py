@@ -48,6 +48,22 @@ def starter_image(starter_build):
 
 
 @pytest.fixture(scope="session")
+def output_of(engine, starter_image, tmp_path_factory):
+    """Runs a shell script in `starter`, and gives a copy of the folder /out that it fills."""
+
+    def run(script):
+        folder = tmp_path_factory.mktemp("output")
+        with engine.containers.running(starter_image) as container:
+            container.copy_in({"/compile.sh": script})
+            done = container.execute(["sh", "/compile.sh"])
+            assert done.exit_code == 0, done.stderr
+            services.docker("cp", f"{container.id}:/out", folder)
+        return folder / "out"
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def small_toolchain(tmp_path_factory):
     """Builds all that lies below the `project` fixture's components, so that a test sees only its own built."""
     Project(tmp_path_factory.mktemp("small"))("build", "--only", "python-packages")

@@ -9,8 +9,6 @@ import pytest
 from imgbuild.engine import capacity
 from imgbuild.engine.artefacts import new_preview_reference
 from imgbuild.host.gpus import find_gpus
-from imgbuild.pipeline import build
-from imgbuild.smoke import session
 from support.cli import imgbuild
 from support.hosts import stand_in_host
 from support.matrices import in_process
@@ -92,8 +90,8 @@ def test_the_early_audit_sees_the_stacks_own_changes_and_is_kept(project, slow, 
 
 def test_a_wrong_gpu_mask(project, slow, monkeypatch, tmp_path):
     gpus = find_gpus(stand_in_host(tmp_path, "mi355x"))
-    for reader in (build, session):
-        monkeypatch.setattr(reader, "find_gpus", lambda *_: gpus)
+    for reader in ("pipeline.build", "host.gpus"):
+        monkeypatch.setattr(f"imgbuild.{reader}.find_gpus", lambda *_: gpus)
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "9")
     project.save()
     run = in_process("build", "mine", "-f", project.folder / "matrix.yaml", "--require-gpu", expect=3)

@@ -101,3 +101,9 @@ def test_installed_outside_the_checkout_it_builds_the_same_starter(starter_build
 def test_grpo_on_a_model_from_the_hub(starter_image):
     run = imgbuild("smoke", starter_image, "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--json")
     assert run.named("checks")["grpo-reference"]["status"] == "pass"
+
+
+def test_explain_reads_the_versions_of_an_image(starter_image):
+    log = "ImportError: cannot import name 'Gone' from 'transformers'"
+    [finding] = imgbuild("explain", "--image", starter_image, "--json", stdin=log).json["findings"]
+    assert list(finding["versions"]) == ["transformers"]

@@ -188,6 +188,7 @@ def test_prune_frees_what_no_stack_uses_and_nothing_else(project, store, old_eng
     imgbuild("prune", "--lock=absent", cwd=project.folder, env=old_engine.env, expect=2)
     listed = imgbuild("prune", "--dry-run", "--json", cwd=project.folder, env=old_engine.env).json["removed"]
     assert images() == before
+    assert imgbuild("prune", "--older-than=1", "--json", cwd=project.folder, env=old_engine.env).json["removed"] == []
     imgbuild("prune", cwd=project.folder, env=old_engine.env)
     assert before - images() == set(listed)
     assert old in listed

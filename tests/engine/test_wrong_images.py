@@ -72,7 +72,7 @@ def test_a_tree_is_audited_as_a_wheel_is(project, tag):
     """
     project.add("kern", tree="/opt/kern", build={"script": script})
     check = project("build", "-t", tag, expect=1).named("checks")["linking"]
-    assert check["detail"] == "kern: /opt/kern/_ext.so needs libonlyinbuild.so, which is not found"
+    assert check["detail"].startswith("kern: /opt/kern/_ext.so needs libonlyinbuild.so, which is not found: a system")
 
 
 def test_a_crash_after_a_pass_is_a_failure_and_a_flood_is_kept_whole(project, tag):

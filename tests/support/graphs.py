@@ -49,7 +49,7 @@ class FakeBuild:
         actions = dict.fromkeys(artefacts, "build") | {name.replace("_", "-"): one for name, one in actions.items()}
         self.results = {name: ArtefactResult(name, "key", actions[name], "") for name in artefacts}
         site = Site(store=store, store_read_only=read_only)
-        self.store = TeamStore(self, site, Decisions(in_store=set(in_store)), self)
+        self.store = TeamStore(self, site, Decisions(in_store=set(in_store)), self, None)
         builders = Builders(LOCAL, builders)
         self._execution = Execution(
             artefacts, self.results, self, self.store, builders, self, self._test, lambda _: None
@@ -109,7 +109,7 @@ class FakeBuild:
     def pull(self, _store, name, _key):
         self._happen(f"pull {name}")
 
-    def push(self, _store, name, _key):
+    def push(self, _store, name, _key, _look_up):
         self._happen(f"push {name}")
 
     # As the watcher.

@@ -27,13 +27,13 @@ class Repository:
         self.git("config", "uploadpack.allowFilter", "true")
         self.git("config", "uploadpack.allowAnySHA1InWant", "true")
 
-    def git(self, *args):
-        environment = os.environ | _AUTHOR | {"GIT_CONFIG_GLOBAL": os.devnull}
+    def git(self, *args, **variables):
+        environment = os.environ | _AUTHOR | {"GIT_CONFIG_GLOBAL": os.devnull} | variables
         done = subprocess.run(["git", *args], cwd=self.folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def commit(self, files, submodules=None):
+    def commit(self, files, submodules=None, when=_AUTHOR["GIT_COMMITTER_DATE"]):
         """`submodules` maps a path to (URL, commit). Returns the new commit."""
         if submodules:
             entries = (f'[submodule "{path}"]\npath = {path}\nurl = {url}\n' for path, (url, _) in submodules.items())
@@ -42,5 +42,5 @@ class Repository:
         self.git("add", "--ignore-removal", "--force", ".")
         for path, (_, commit) in (submodules or {}).items():
             self.git("update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
-        self.git("commit", "--quiet", "--allow-empty", "--message=change")
+        self.git("commit", "--quiet", "--allow-empty", "--message=change", GIT_COMMITTER_DATE=when)
         return self.git("rev-parse", "HEAD")

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from rich.filesize import decimal
 
 from imgbuild.cli import output
-from imgbuild.cli.progress import Progress, duration, watching
+from imgbuild.cli.output import duration
+from imgbuild.cli.progress import Progress, watching
 from imgbuild.reports.build import ArtefactResult, BuildReport
 
 

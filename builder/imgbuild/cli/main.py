@@ -17,8 +17,8 @@ from imgbuild.errors import FailedError, HostError, ImgbuildError, UsageError, u
 # Each is the attribute `command` of the module imgbuild.cli.commands.NAME. Those modules import the
 # pipeline inside their functions, which keeps --help and completion quick.
 _COMMANDS = (
-    *("build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit", "explain", "doctor", "run"),
-    *("pull", "push", "promote", "diff", "ci"),
+    *("init", "show", "build", "plan", "render", "check", "lock", "list", "smoke", "prune", "audit", "explain"),
+    *("doctor", "run", "export", "bundle", "pull", "push", "promote", "diff", "bisect", "ci"),
 )
 _INTERRUPTED = 130
 
@@ -82,7 +82,10 @@ def main() -> NoReturn:
             import traceback
 
             traceback.print_exc()
-        error = as_error(exception)
+        if isinstance(error := as_error(exception), UsageError):
+            from imgbuild.cli.docker_line import as_docker_line
+
+            error = as_docker_line(own) or error
         ending.fail(error)
         sys.exit(error.exit_code)
 

@@ -32,7 +32,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def _completing(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+def completing(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         from imgbuild.matrix.definitions import Definitions
 
@@ -42,6 +42,12 @@ def _completing(kind: str) -> Callable[[click.Context, click.Parameter, str], li
             return []
 
     return complete
+
+
+def _only_one(_context: click.Context, _parameter: click.Parameter, folders: tuple[Path, ...]) -> Path | None:
+    if len(folders) > 1:  # the last would win, and the others' tests would gate nothing
+        raise click.BadParameter("give it once, with a folder that holds all the tests")
+    return folders[0] if folders else None
 
 
 def _complete_archs(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -66,20 +72,36 @@ arch_option = click.option(
     shell_complete=_complete_archs,
     help="gfx950, MI300X, or a list.",
 )
+max_jobs_option = click.option("--max-jobs", type=click.IntRange(1), metavar="N", help="The most compile jobs at once.")
+network_option = click.option("--network", metavar="MODE", help="For build steps: default or host.")
+remote_ccache_option = click.option(
+    "--remote-ccache", metavar="URL", help="A redis:// or http:// cache of compiled objects."
+)
 stack_options = together(
-    click.argument("stack", required=False, shell_complete=_completing("stacks")),
+    click.argument("stack", required=False, shell_complete=completing("stacks")),
     file_option,
-    click.option("--toolchain", shell_complete=_completing("toolchains"), help="Default: the stack's first."),
+    click.option("--toolchain", shell_complete=completing("toolchains"), help="Default: the stack's first."),
     arch_option,
-    click.option("--set", "pins", multiple=True, metavar="PIN=VALUE", help="Change a pin for this run."),
+    click.option(
+        "--set",
+        "pins",
+        multiple=True,
+        metavar="PIN=VALUE",
+        help="Change a pin for this run, or name a ./FOLDER or a fork's URL@REF.",
+    ),
     lock_option,
-    click.option("--max-jobs", type=click.IntRange(1), metavar="N", help="The most compile jobs at once."),
+    max_jobs_option,
     click.option("--build-arg", "build_args", multiple=True, metavar="NAME=VALUE", help="As for verl's Dockerfile."),
 )
 all_option = click.option(
     "--all", "every", is_flag=True, help="Every stack of the matrix, on each toolchain and for each arch."
 )
-waive_option = click.option("--waive", multiple=True, metavar="RULE", help="Let a broken rule pass as a warning.")
+waive_option = click.option(
+    "--waive",
+    multiple=True,
+    metavar="RULE",
+    help="Let a broken rule, or a failed check of the image, pass as a warning.",
+)
 source_options = together(
     click.option("--mirror", "mirrors", multiple=True, metavar="FROM=TO", help="Rewrite a URL or image prefix."),
     click.option("--index-url", metavar="URL", help="The Python package index."),
@@ -100,6 +122,14 @@ smoke_options = together(
     click.option("--model", metavar="FOLDER|NAME", help="The model for the reference GRPO run."),
     click.option(
         "--timeout", "time_limit", type=click.IntRange(1), default=3600, metavar="SECONDS", help="For all smoke tests."
+    ),
+    click.option(
+        "--tests",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        multiple=True,
+        callback=_only_one,
+        help="Also run these pytest and testinfra files against the image.",
     ),
     click.option("--report-dir", type=click.Path(path_type=Path), help="Where smoke.json and smoke.xml go."),
 )
@@ -123,7 +153,9 @@ def workspace_of(options: Options) -> "Workspace":
 
     definitions = Definitions(options.get("file"))
     lock_path = options.get("lock_path") or definitions.lock_path
-    return Workspace(definitions, lock_path, _with_build_args(options), open_engine, output)
+    return Workspace(
+        definitions, lock_path, _with_build_args(options), open_engine, output, options.get("bundled_locks")
+    )
 
 
 def cells_of(options: Options, *, every: bool = False, as_locked: bool = False) -> tuple["Workspace", list["Cell"]]:
@@ -133,7 +165,7 @@ def cells_of(options: Options, *, every: bool = False, as_locked: bool = False) 
 
 
 def _choices_of(options: Options, definitions: "Definitions", *, every: bool) -> list["Choice"]:
-    from imgbuild.matrix.selection import DEFAULT_STACK, Choice, every_choice
+    from imgbuild.matrix.selection import Choice, every_choice
     from imgbuild.matrix.values import normal_name
 
     options = _with_build_args(options)
@@ -143,7 +175,7 @@ def _choices_of(options: Options, definitions: "Definitions", *, every: bool) ->
             remedy=f"A command comes before its options: imgbuild {options['stack']} ...",
         )
     choice = Choice(
-        stack=DEFAULT_STACK if options["stack"] is None else options["stack"],
+        stack=definitions.default_stack if options["stack"] is None else options["stack"],
         toolchain=options["toolchain"] and normal_name(options["toolchain"]),
         archs=parse_archs(options["archs"]) if options["archs"] else None,
         pins=_assignments(options["pins"], "--set"),

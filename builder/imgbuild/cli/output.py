@@ -71,6 +71,13 @@ def warn(text: str) -> None:
     note(f"warning: {text}", style="yellow")
 
 
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    )
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Only a terminal needs wrapping and colour. Importing rich for them takes a tenth of a `check`."""
     lines = _wrapped(headings, rows) if _stream(stderr=False).isatty() else _aligned([headings, *rows])

@@ -1,6 +1,6 @@
 # What each build argument of verl's own ROCm Dockerfile means to `--build-arg`.
-GPU_ARCH: {option: archs}
-MAX_JOBS: {option: max_jobs}
+GPU_ARCH: {option: archs, flag: --arch}
+MAX_JOBS: {option: max_jobs, flag: --max-jobs}
 ROCM_VERSION: {pin: rocm}
 AMDGPU_VERSION: {pin: amdgpu}
 PYTHON_VERSION: {pin: python}

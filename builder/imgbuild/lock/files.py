@@ -21,10 +21,11 @@ Settle = Callable[[Slot, Request, LockEntry | None], LockEntry | None]
 
 
 class LockFiles:
-    """Looks in the user's lock, then in the shipped one. Pins from --set are recorded in a third, in the cache."""
+    """Looks in the user's lock, then in a bundle's and the shipped one. Pins from --set are recorded in the cache."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, bundled: Collection[Path] = ()) -> None:
         self._own = LockFile(path)
+        self._bundled = [LockFile(one) for one in bundled]
         self._shipped = LockFile(DOCKERFILES / "shipped.lock")
 
     @cached_property
@@ -53,17 +54,37 @@ class LockFiles:
         self._downloads.path.unlink(missing_ok=True)
         self._downloads.read()
 
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """As a transaction, except that nothing is written."""
+        try:
+            yield
+        finally:
+            self._own, self._trial = LockFile(self._own.path), LockFile(self._trial.path)
+
     def look_up(self, cell: Cell, settle: Settle = lambda _slot, _request, found: found) -> Resolution:
         """Stacks that make the same request share one entry; the cell's own and its ancestors' come first."""
-        resolution = Resolution(cell)
+        usual = {name: self.look_up(other).best_known_version(name) for name, other in cell.replaced.items()}
+        resolution = Resolution(cell, usual_versions={name: version for name, version in usual.items() if version})
+        self._fill(resolution, settle)
+        if extended := resolution.with_own_builds():
+            self._fill(extended, settle)
+        return extended or resolution
+
+    def _fill(self, resolution: Resolution, settle: Settle) -> None:
+        cell = resolution.cell
 
         def fill(slot: Slot, request: Request, *, is_outdated: bool = False) -> None:
+            if slot in resolution.entries and resolution.entries[slot].request == request.digest:
+                return
+            resolution.entries.pop(slot, None)
             found = None if is_outdated else self._find(cell, slot, request.digest)
             if entry := settle(slot, request, found if found and request.is_answered_by(found) else None):
                 resolution.entries[slot] = entry
 
         for slot, source in resolution.sources.items():
             fill(slot, source)
+        resolution.settle_versions()
         # Each round reads more extras or drops the entries that lack them, and an extra may ask for another's.
         while unread := [Slot(name) for name in resolution.needs.unread_extras]:
             del resolution.needs
@@ -73,11 +94,10 @@ class LockFiles:
         for slot, sources in resolution.package_slots().items():
             if all(source in resolution.entries for source in sources):
                 fill(slot, resolution.packages_request(slot))
-        return resolution
 
     def is_new(self, cell: Cell) -> bool:
         """Whether the user has locked nothing that the cell could use."""
-        return not (self._own.sections or cell.set_pins)
+        return not (self._own.sections or self._bundled or cell.set_pins)
 
     def has_section(self, label: str) -> bool:
         return label in self._own.sections
@@ -119,7 +139,7 @@ class LockFiles:
         lock.change(cell.label, section, [resolution.stored_slot(slot) for slot in resolved])
 
     def _find(self, cell: Cell, slot: Slot, request: str) -> LockEntry | None:
-        locks = [self._own, self._shipped]
+        locks = [self._own, *self._bundled, self._shipped]
         if cell.set_pins:
             # A branch given with --set means its latest state, even where the matrix has locked the same branch.
             locks.insert(0 if slot.pin in cell.set_pins else 1, self._trial)

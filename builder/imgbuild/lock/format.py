@@ -58,13 +58,25 @@ def read_lock(path: Path) -> Lock:
     return {label: {Slot.parse(slot): entry for slot, entry in section.items()} for label, section in stacks.items()}
 
 
+def section_from_json(entries: dict[str, Any], *, place: str) -> Section:
+    try:
+        [section] = _LockFile.model_validate({"schema": SCHEMA, "stacks": {"": entries}}).stacks.values()
+    except ValidationError as error:
+        raise UsageError("cannot read its lock", place=place, remedy="Upgrade imgbuild.") from error
+    return {Slot.parse(slot): entry for slot, entry in section.items()}
+
+
 def section_as_json(section: Section) -> dict[str, Any]:
     return {str(slot): section[slot].as_json() for slot in sorted(section, key=str)}
 
 
-def write_lock(path: Path, lock: Lock) -> None:
+def lock_text(lock: Lock) -> str:
     stacks = {label: section_as_json(section) for label, section in lock.items()}
-    write_atomically(path, json.dumps({"schema": SCHEMA, "stacks": stacks}, indent=1, sort_keys=True) + "\n")
+    return json.dumps({"schema": SCHEMA, "stacks": stacks}, indent=1, sort_keys=True) + "\n"
+
+
+def write_lock(path: Path, lock: Lock) -> None:
+    write_atomically(path, lock_text(lock))
 
 
 def _line_of(text: str, *landmarks: str) -> int:

@@ -40,6 +40,7 @@ class PackageRequests:
             leave_out=cell.left_out,
             indexes=indexes,
             cutoff=cell.stack.cutoff,
+            takes_own_builds=True,
             extras_on_offer={cell.distribution(name): self._known.needs.on_offer(name) for name in cell.built},
         )
 

@@ -52,11 +52,12 @@ def fetched_sources(cell: Cell) -> dict[Slot, FetchedSource]:
         if source := _own_source(cell, name):
             sources[Slot(name)] = source
         sources |= {download.slot: download.source for download in inputs_of(cell, name)}
-        onto = [cell.pins[name]]
+        repository, pin = cell.upstream(name)
+        onto = [pin]
         for ref in (patch.cherry_pick for patch in component.patches):
-            if ref and component.git:
+            if ref and repository:
                 is_whole = re.fullmatch(r"pr/\d+", ref) and not cell.asks_as_first_release
-                pick = GitSource(repository=component.git, pin=ref, submodules=(), onto=tuple(onto) if is_whole else ())
+                pick = GitSource(repository=repository, pin=ref, submodules=(), onto=tuple(onto) if is_whole else ())
                 sources[cherry_pick_slot(name, ref)] = pick
                 onto.append(ref)
     return sources

@@ -9,10 +9,12 @@ from packaging.version import Version
 from imgbuild.checks import Check
 from imgbuild.lock.format import Section
 from imgbuild.lock.needs import Needs
+from imgbuild.lock.own_builds import with_own_builds
 from imgbuild.lock.package_requests import PackageRequests
 from imgbuild.lock.requests import base_source, fetched_sources, in_cell, metadata_files_of
 from imgbuild.lock.slots import BASE_SLOT, IMAGE_SLOT, TOOLS_SLOT, Slot, held_slot
 from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.own_requests import at_versions
 from imgbuild.matrix.requirements import specifier
 from imgbuild.sources.base import Fetch, FetchedSource, Metadata, Source
 from imgbuild.sources.file import FileEntry
@@ -22,13 +24,15 @@ from imgbuild.sources.image import ImageEntry
 from imgbuild.sources.index import IndexSource
 from imgbuild.sources.python import PackagesEntry, PythonPackages
 from imgbuild.sources.tag_versions import is_counted_from_tag
-from imgbuild.versions import as_version
+from imgbuild.versions import NO_TAG, as_version
 
 
 @dataclass
 class Resolution:
     cell: Cell
     entries: Section = field(default_factory=dict)
+    usual_versions: dict[str, str] = field(default_factory=dict)  # of the sources that --set has replaced
+    image_request: PythonPackages | None = None  # as it was, if some of those packages have become components since
 
     @cached_property
     def fetched(self) -> dict[Slot, FetchedSource]:
@@ -81,7 +85,25 @@ class Resolution:
 
     def packages(self, slot: Slot) -> PackagesEntry | None:
         entry = self.entries.get(slot)
-        return entry if isinstance(entry, PackagesEntry) else None
+        return entry.without(entry.own_builds) if isinstance(entry, PackagesEntry) else None
+
+    def settle_versions(self) -> None:
+        """Once the sources have their entries, each component gets the settings for its version."""
+        if self.cell.declared:
+            self.cell = at_versions(self.cell, self.versions_of_declared())
+            vars(self).pop("needs", None)
+
+    def versions_of_declared(self) -> dict[str, str]:
+        found = {name: self.metadata(name).version for name in self.cell.declared}
+        return {name: version for name, version in found.items() if version and not version.startswith(NO_TAG)}
+
+    def with_own_builds(self) -> "Resolution | None":
+        """For the cell with the components that the image's packages call for, if there are any."""
+        entry = self.entries.get(self.image_slot)
+        if not (isinstance(entry, PackagesEntry) and entry.own_builds) or self.image_request:
+            return None
+        cell, request = with_own_builds(self.cell, entry), self.packages_request(self.image_slot)
+        return Resolution(cell, dict(self.entries), self.usual_versions, request)
 
     def package_slots(self) -> dict[Slot, list[Slot]]:
         """The slots that hold Python packages, each with the slots that must be locked before it."""
@@ -103,7 +125,7 @@ class Resolution:
         requests = PackageRequests(self)
         if slot == TOOLS_SLOT:
             return requests.of_tools()
-        return requests.of_image() if slot == self.image_slot else requests.of_build(slot.owner)
+        return (self.image_request or requests.of_image()) if slot == self.image_slot else requests.of_build(slot.owner)
 
     def metadata(self, name: str) -> Metadata:
         """What the lock or the source folder says of a component, joined with what the matrix declares."""
@@ -114,11 +136,13 @@ class Resolution:
             found = entry.metadata
         elif name in self._of_folders:
             found = self._of_folders[name]
-        version = found.version
+        version, stated = found.version, component.version
+        if name in cell.replaced and metadata_files_of(component).version_from_tags:
+            stated = self.usual_versions.get(name, stated)  # a fork or a shallow clone may lack the tags
         if name in cell.held:
             version = version or self.in_base.get(cell.distribution(name))
-        elif component.version and component.is_built and _is_weaker(version, component.version):
-            version = component.version
+        elif stated and component.is_built and _is_weaker(version, stated):
+            version = stated
         if not version and not component.git:
             version = as_version(cell.pins[name])
         if component.no_deps:
@@ -148,15 +172,29 @@ class Resolution:
             known[name] = package.version if package else self.metadata(name).version
         return {name: version for name, version in known.items() if version}
 
+    def best_known_version(self, name: str) -> str | None:
+        """Before it is locked, its pin may tell."""
+        from imgbuild.matrix.known_versions import version_of_pin
+
+        return self.versions().get(name) or version_of_pin(self.cell, name)
+
     def check_rules(self, waive: tuple[str, ...] = ()) -> list[Check]:
+        from imgbuild.matrix.known_versions import Locked
         from imgbuild.matrix.rules import check_rules
 
-        return check_rules(self.cell, versions=self.versions(), waive=waive)
+        packages = self.entries.get(self.image_slot)
+        own = {name: self.entries.get(Slot(name)) for name in self.cell.built}
+        commits = {name: (entry.commit, entry.date) for name, entry in own.items() if isinstance(entry, GitEntry)}
+        locked = Locked(packages.versions if isinstance(packages, PackagesEntry) else {}, self.in_base, commits)
+        return check_rules(self.cell, versions=self.versions(), waive=waive, locked=locked)
 
     @cached_property
     def _of_folders(self) -> dict[str, Metadata]:
-        built = self.cell.built.items()
-        return {name: FolderSource(one.path).metadata(metadata_files_of(one)) for name, one in built if one.path}
+        return {
+            name: FolderSource(one.path, is_checkout=name in self.cell.replaced).metadata(metadata_files_of(one))
+            for name, one in self.cell.built.items()
+            if one.path
+        }
 
 
 def _is_weaker(found: str | None, stated: str) -> bool:

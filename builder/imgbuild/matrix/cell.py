@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from imgbuild.credentials import is_secret
 from imgbuild.matrix.component import Component, Probe
-from imgbuild.matrix.schema import Stack, Toolchain
+from imgbuild.matrix.fragment import Instruction
+from imgbuild.matrix.schema import Layer, Stack, Toolchain
 
 ANY_VERSION = "any"
 
@@ -20,6 +22,16 @@ class LooseEnd:
     name: str
     place: str
     nearest: str | None
+
+
+@dataclass(frozen=True)
+class Written:
+    """A cell's merged definitions before validation. Each text in them knows its file and line."""
+
+    stack: Layer
+    toolchain: Layer
+    components: dict[str, Layer]
+    has_chosen_archs: bool  # on the command line
 
 
 @dataclass(frozen=True)
@@ -40,8 +52,14 @@ class Cell:
     held: dict[str, Component]  # what the toolchain holds
     components: dict[str, Component]  # what the stack adds
     has_earlier_recipes: bool  # those of an earlier release, because the lock was made for them
+    replaced: dict[str, "Cell"]  # the components to which --set gives another source, each with the cell as it was
+    written: Written = field(compare=False, repr=False)
+    last_layer: tuple[Instruction, ...]
     overrides: dict[str, str] = field(default_factory=dict)  # a pin for each package, whatever others ask of it
     left_out: tuple[str, ...] = ()  # packages that stay out, whoever asks for them
+    declared: dict[str, Component] = field(default_factory=dict)  # those with `for_versions`, before that is applied
+    own_requests: dict[str, SpecifierSet] = field(default_factory=dict)  # the packages that the stack insists on
+    from_packages: frozenset[str] = frozenset()  # the components that the lock has made of Python packages
     loose_ends: tuple[LooseEnd, ...] = ()  # for the rules to judge
 
     @property
@@ -77,7 +95,9 @@ class Cell:
 
     @property
     def reads_folders(self) -> bool:
-        return bool(self.toolchain.files) or any(component.path for component in self.components.values())
+        return bool(self.toolchain.files or self.last_layer) or any(
+            component.path for component in self.components.values()
+        )
 
     @property
     def launch_env(self) -> dict[str, str | None]:
@@ -95,6 +115,11 @@ class Cell:
 
     def distribution(self, name: str) -> str:
         return self.everything[name].distribution or canonicalize_name(name)
+
+    def upstream(self, name: str) -> tuple[str | None, str]:
+        """The repository and pin for which a component's cherry-picks were chosen."""
+        cell = self.replaced.get(name, self)
+        return cell.everything[name].git, cell.pins[name]
 
     def gathered(self, field: str) -> dict[str, Any]:
         """A mapping that components and the stack both have, such as `env`. The stack has the last word."""

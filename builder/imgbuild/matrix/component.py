@@ -4,11 +4,14 @@ import codecs
 import re
 from typing import Literal, Self
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from imgbuild.documents.models import Model
 from imgbuild.matrix import values as v
 from imgbuild.matrix.kernels import Batches, Generator, KernelChoice, Kernels, NamedOrOwnChoice
+from imgbuild.versions import as_version
 
 SOURCE_KEYS = ("git", "sdist", "wheel", "path", "toolchain_path")
 
@@ -101,7 +104,10 @@ class Build(Model):
 class Probe(Model):
     """A smoke check that runs inside the image."""
 
-    module: v.Module
+    module: v.Module | None = None
+    """One of imgbuild's own probes."""
+    script: v.HostFile | None = None
+    """A Python or shell script, relative to the file that names it. It passes with exit code 0."""
     args: tuple[v.Line, ...] = ()
     gpus: NonNegativeInt = 0
     """How many it needs, and gets."""
@@ -114,12 +120,26 @@ class Probe(Model):
     only_with: tuple[v.Name, ...] = ()
     """Pins that it needs. A stack that lacks one does not have this check."""
 
+    @model_validator(mode="after")
+    def _one_program(self) -> Self:
+        if not _at_most_one(self, "module", "script"):
+            raise ValueError("a probe needs a `script` of yours, or a `module` of imgbuild's")
+        return self
+
 
 class Override(Model):
     """Replaces whatever any package asks of one package."""
 
     version: v.Pin = "any"
     reason: v.Line
+
+
+class VersionSettings(Model):
+    """They add to the component's fields of the same names."""
+
+    requires: v.Requirements = ()
+    leave_out: v.Distributions = ()
+    overrides: dict[v.Distribution, Override] = {}
 
 
 class Component(Model):
@@ -169,6 +189,8 @@ class Component(Model):
     leave_out: v.Distributions = ()
     """Packages that stay out of the image, whoever asks for them."""
     overrides: dict[v.Distribution, Override] = {}
+    for_versions: dict[v.VersionRange, VersionSettings] = {}
+    """Settings that hold only for a range of its own versions. Until its version is known, the first range's do."""
     apt: v.Words = ()
     env: dict[v.Variable, v.Line] = {}
     """Set in the image."""
@@ -196,6 +218,20 @@ class Component(Model):
         generator = self.build.generator if self.has_source_files else None
         return generator.resolve(self.kernels or KernelChoice()) if generator else None
 
+    def ranges_for(self, version: str | None) -> list[str]:
+        """Those of `for_versions` that hold. A development version counts as the release that it leads to."""
+        ranges, known = list(self.for_versions), as_version(version or "")
+        return [one for one in ranges if Version(known).base_version in SpecifierSet(one)] if known else ranges[:1]
+
+    def with_settings_of(self, holding: list[str]) -> "Component":
+        parts: list[VersionSettings | Component] = [*(self.for_versions[one] for one in holding), self]
+        merged = {
+            "requires": tuple(sorted({text for part in parts for text in part.requires})),
+            "leave_out": tuple(sorted({name for part in parts for name in part.leave_out})),
+            "overrides": {name: one for part in parts for name, one in part.overrides.items()},
+        }
+        return self.model_copy(update=merged | {"for_versions": {one: self.for_versions[one] for one in holding}})
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         _at_most_one(self, *SOURCE_KEYS)
@@ -214,8 +250,6 @@ class Component(Model):
                 f"a tree replaces its folder, so it needs one of its own, such as /opt/NAME, not {self.tree}"
             )
         for patch in self.patches:
-            if patch.cherry_pick and not self.git:
-                raise ValueError("cherry_pick needs a `git` source")
             if patch.input and patch.input.split("/")[0] not in self.inputs:
                 raise ValueError(f"the patch {patch.input} lies in none of the component's inputs")
         return self

@@ -10,7 +10,7 @@ from imgbuild.credentials import holds_credentials
 from imgbuild.documents.models import Model, validate
 from imgbuild.documents.yaml_tree import Text, place_of, read_yaml, texts_in
 from imgbuild.errors import UsageError, unknown
-from imgbuild.files import DOCKERFILES, SHIPPED_MATRIX
+from imgbuild.files import DOCKERFILES, SHIPPED_MATRIX, SHIPPED_SCHEMA
 from imgbuild.matrix.layers import has_source, overlay, overlay_component, with_normal_names
 from imgbuild.matrix.recipes import Recipes, earlier_recipes
 from imgbuild.matrix.schema import SCHEMA, Layer, MatrixFile
@@ -43,10 +43,18 @@ class Definitions:
         self.own_stacks = list(self._files[-1].get("stacks") or {})
         self._names = {kind: self._find_names(kind) for kind in _KINDS}
         self._refuse_stray_changes()
+        self.default_stack = self._find_default()
 
     @property
     def is_earlier(self) -> bool:
         return bool(self._recipes.undone)
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The matrix, its schema, and each fragment of Dockerfile that it names."""
+        fragments = (layer.get("dockerfile") for layer in (self._files[-1].get("stacks") or {}).values())
+        matrix = [self.file, self.file.parent / SHIPPED_SCHEMA.name] if self.file else []
+        return [*matrix, *(text.folder / text for text in fragments if isinstance(text, Text))]
 
     def earlier(self) -> list["Definitions"]:
         """The same matrix over each earlier release's recipes, the newest first."""
@@ -119,6 +127,12 @@ class Definitions:
         other._files = [recipes.of("matrix.yaml", _shipped_matrix()), *self._files[1:]]
         return other
 
+    def _find_default(self) -> str:
+        written = next(file["default"] for file in reversed(self._files) if file.get("default"))
+        if normal_name(written) not in self.names("stacks"):
+            raise unknown("stack", written, self.names("stacks"), place=place_of(written))
+        return normal_name(written)
+
     def _refuse_stray_changes(self) -> None:
         """A patch under a misspelt name would otherwise be left out in silence."""
         shipped = _shipped_files("components")
@@ -180,7 +194,7 @@ def _read_matrix(path: Path) -> Layer:
     if not tree:
         raise UsageError("is empty", place=f"{path}:1", remedy=f"Start it with `schema: {SCHEMA}` and `stacks:`.")
     schema = tree.get("schema")
-    if schema is None and tree.keys() <= {"schema", *_KINDS}:
+    if schema is None and tree.keys() <= {"schema", "default", *_KINDS}:
         raise UsageError("names no schema", place=f"{path}:1", remedy=f"Start it with `schema: {SCHEMA}`.")
     if isinstance(schema, Text) and schema != str(SCHEMA):
         newer = re.fullmatch("[0-9]{1,9}", schema) and int(schema) > SCHEMA

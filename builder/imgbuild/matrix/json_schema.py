@@ -61,7 +61,11 @@ def matrix_schema() -> dict[str, Any]:
         "title": "imgbuild matrix",
         "type": "object",
         "required": ["schema"],
-        "properties": {"schema": {"const": SCHEMA}, **{kind: _named(model) for kind, model in _KINDS.items()}},
+        "properties": {
+            "schema": {"const": SCHEMA},
+            "default": {"type": ["string", "number", "null"], "description": "The stack of a command that names none."},
+            **{kind: _named(model) for kind, model in _KINDS.items()},
+        },
         "patternProperties": {"^x-": {"description": "A place for YAML anchors."}},
         "additionalProperties": False,
         **schema,

@@ -39,7 +39,25 @@ def overlay(below: Layer, above: Layer, *, keep_nulls: bool = False) -> Layer:
 
 
 def overlay_component(below: Layer, above: Layer) -> Layer:
-    return overlay(_without_replaced_source(below, above), above)
+    return overlay(_for_every_version(_without_replaced_source(below, above), above), above)
+
+
+def _for_every_version(below: Layer, above: Layer) -> Layer:
+    """A layer that removes a field, or changes an override, also means those under `for_versions`."""
+    if not isinstance(ranges := below.get("for_versions"), dict) or not all(
+        isinstance(one, dict) for one in ranges.values()
+    ):
+        return below
+    removed = {field for field, value in above.items() if value is None}
+    changed = above["overrides"] if isinstance(above.get("overrides"), dict) else {}
+    kept: Layer = {}
+    lifted: Layer = {}
+    for versions, settings in ranges.items():
+        kept[versions] = {field: value for field, value in settings.items() if field not in removed}
+        if isinstance(overrides := kept[versions].get("overrides"), dict):
+            lifted |= {name: one for name, one in overrides.items() if name in changed}
+            kept[versions]["overrides"] = {name: one for name, one in overrides.items() if name not in changed}
+    return overlay({"overrides": lifted} if lifted else {}, below | {"for_versions": kept})
 
 
 def has_source(component: Any) -> bool:

@@ -9,15 +9,14 @@ from imgbuild.documents.yaml_tree import place_of
 from imgbuild.files import PROBES, SHIPPED_MATRIX
 from imgbuild.matrix.cell import Cell, LooseEnd
 from imgbuild.matrix.definitions import Definitions
-from imgbuild.matrix.schema import Layer
+from imgbuild.waivers import GPU_LOAD_CHECK
 
 # The suite runs each of these if some component fills in the field.
-_IMPORT_CHECKS = {"imports": "imports", "gpu-imports": "gpu_imports"}
+IMPORT_CHECKS = {"imports": "imports", "gpu-imports": "gpu_imports"}
 
 
-def find_loose_ends(definitions: Definitions, cell: Cell, layers: Iterable[Layer]) -> tuple[LooseEnd, ...]:
-    """`layers` are the cell's components and stack as they were written, with the place of each value."""
-    return (*_absent_modules(cell, layers), *_absent_checks(definitions, cell))
+def find_loose_ends(definitions: Definitions, cell: Cell) -> tuple[LooseEnd, ...]:
+    return (*_absent_modules(cell), *_absent_checks(definitions, cell))
 
 
 @cache
@@ -25,22 +24,22 @@ def _probe_modules() -> frozenset[str]:
     return frozenset(".".join(file.relative_to(PROBES).with_suffix("").parts) for file in PROBES.rglob("[!_]*.py"))
 
 
-def _absent_modules(cell: Cell, layers: Iterable[Layer]) -> Iterator[LooseEnd]:
-    modules = _probe_modules()
-    written = {name: probe["module"] for layer in layers for name, probe in (layer.get("probes") or {}).items()}
+def _absent_modules(cell: Cell) -> Iterator[LooseEnd]:
+    modules, layers = _probe_modules(), [*cell.written.components.values(), cell.written.stack]
+    written = {name: probe.get("module") for layer in layers for name, probe in (layer.get("probes") or {}).items()}
     for name, probe in cell.probes.items():
-        if probe.module not in modules:
+        if probe.module and probe.module not in modules:
             yield LooseEnd("module", probe.module, place_of(written[name]), _nearest(probe.module, modules))
 
 
 def _absent_checks(definitions: Definitions, cell: Cell) -> Iterator[LooseEnd]:
     parts = cell.everything.values()
-    defined = {"versions", *cell.probes}
-    defined |= {check for check, field in _IMPORT_CHECKS.items() if any(getattr(part, field) for part in parts)}
+    defined = {"versions", GPU_LOAD_CHECK, *cell.probes}
+    defined |= {check for check, field in IMPORT_CHECKS.items() if any(getattr(part, field) for part in parts)}
     if defined.issuperset(cell.stack.required_checks):
         return
     written = definitions.as_written()
-    elsewhere = {*_IMPORT_CHECKS, *_probe_names(written)}
+    elsewhere = {*IMPORT_CHECKS, *_probe_names(written)}
     own = written["stacks"][cell.name][-1].get("required_checks") or ()
     required = definitions.inherited("stacks", cell.name)[0]["required_checks"]
     for name, place in {str(name): place_of(name) for name in required if name not in defined}.items():

@@ -1,22 +1,34 @@
 """A stack's own request for a package beats an override or a `leave_out` that it only inherits."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.known_versions import version_of_pin
 from imgbuild.matrix.requirements import applies, name_of, parsed, specifier
 from imgbuild.matrix.schema import Layer
-from imgbuild.matrix.values import normal_requirement
+from imgbuild.matrix.values import normal_pip_requirement
 
 
 def with_overrides(cell: Cell, layers: Iterable[Layer] | None) -> Cell:
     """Fills in what is overridden and left out. The oldest layer comes first; without layers, no request counts."""
+    is_opposed = cell.declared or cell.gathered("overrides") or cell.united("leave_out")
+    cell = replace(cell, own_requests=_own_requests(cell, layers) if layers and is_opposed else {})
+    return at_versions(cell, {})
+
+
+def at_versions(cell: Cell, versions: Mapping[str, str]) -> Cell:
+    """With the settings that its components have for these versions, or else for those that their pins name."""
+    narrowed = {
+        name: component.with_settings_of(component.ranges_for(versions.get(name) or version_of_pin(cell, name)))
+        for name, component in cell.declared.items()
+    }
+    cell, requests = replace(cell, components=cell.components | narrowed), cell.own_requests
     overrides = {name: override.version for name, override in cell.gathered("overrides").items()}
     left_out = cell.united("leave_out")
-    requests = _own_requests(cell, layers) if layers and (overrides or left_out) else {}
     return replace(
         cell,
         overrides={
@@ -60,7 +72,7 @@ def _winner(override: str, request: SpecifierSet) -> str:
 
 def _normal(text: str) -> str:
     try:
-        return normal_requirement(text)
+        return normal_pip_requirement(text)
     except ValueError:  # in a list that a later layer has removed
         return ""
 

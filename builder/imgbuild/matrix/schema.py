@@ -1,7 +1,7 @@
 """Toolchains, stacks, and the file that holds them."""
 
 import re
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -75,6 +75,8 @@ class Toolchain(Model):
     env: dict[v.Variable, v.Line] = {}
     kernel_folders: tuple[v.ImagePath, ...] = ()
     """Where ROCm keeps a file for each arch. The image leaves out those of other archs."""
+    layers: Annotated[int, Field(ge=1, le=16)] = 1
+    """How many layers `apt`, and the large files of the runtime, are spread over. Registries limit a layer's size."""
     build_apt: v.Words = ()
     """Packages for the build stages only."""
     ccache: v.Url | None = None
@@ -114,8 +116,8 @@ class Stack(Model):
     """Changes to components, for this stack only."""
     cutoff: v.Day | None = None
     """Python packages published after this day are ignored."""
-    pip: v.Requirements = ()
-    """More packages from the index."""
+    pip: v.PipRequirements = ()
+    """More packages, from the index or as git+https://HOST/OWNER/NAME.git@REF."""
     indexes: dict[v.Distribution, v.Url] = {}
     """Packages that come from a private index, and from nowhere else."""
     leave_out: v.Distributions = ()
@@ -126,6 +128,8 @@ class Stack(Model):
     """Set in the image."""
     launch_env: dict[v.Variable, v.Line | None] = {}
     """Set, or with null unset, by `run` and `smoke`."""
+    dockerfile: v.HostFile | None = None
+    """Lines of Dockerfile that are applied last, such as RUN, COPY and USER. COPY starts at this file's folder."""
     probes: dict[v.Name, Probe] = {}
     required_checks: tuple[v.Name, ...] = ()
     """The smoke checks that a release must pass on each arch."""
@@ -135,6 +139,7 @@ class Stack(Model):
 
 class MatrixFile(Model):
     schema_version: int = Field(alias="schema")
+    default: str | None = None
     toolchains: dict[str, Layer] = {}
     components: dict[str, Layer] = {}
     stacks: dict[str, Layer] = {}

@@ -1,6 +1,6 @@
 """Picks a cell out of the definitions, with the command line's changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import product
@@ -14,27 +14,35 @@ from imgbuild.documents.models import Model, validate
 from imgbuild.documents.yaml_tree import Text, place_of
 from imgbuild.errors import UsageError, unknown
 from imgbuild.matrix import values as v
-from imgbuild.matrix.cell import Cell
+from imgbuild.matrix.cell import Cell, Written
 from imgbuild.matrix.component import SOURCE_KEYS, Component
 from imgbuild.matrix.definitions import Definitions
+from imgbuild.matrix.fragment import read_fragment
 from imgbuild.matrix.layers import filled, has_source, overlay, overlay_component, with_small_commits
 from imgbuild.matrix.loose_ends import find_loose_ends
 from imgbuild.matrix.own_requests import with_overrides
 from imgbuild.matrix.requirements import specifier
 from imgbuild.matrix.schema import Layer, Stack, Toolchain
+from imgbuild.matrix.trial_sources import trial_sources
 
-DEFAULT_STACK = "verl"
 RESERVED_NAMES = ("toolchain", "build-tools", "runtime", "image")
 
 _TOOLCHAIN_PINS = ("base", "rocm", "python")
 _LITERAL = frozenset({"script", "patches", "pins", "components", "launch_env"})
 # These describe our build of a component, and say nothing of a copy that the toolchain holds.
-_OF_OWN_BUILD: dict[str, object] = {"requires": (), "leave_out": (), "overrides": {}, "apt": (), "env": {}}
+_OF_OWN_BUILD: dict[str, object] = {
+    "requires": (),
+    "leave_out": (),
+    "overrides": {},
+    "for_versions": {},
+    "apt": (),
+    "env": {},
+}
 
 
 @dataclass(frozen=True)
 class Choice:
-    stack: str = DEFAULT_STACK
+    stack: str = ""  # empty only where the choice is a limit on many stacks
     toolchain: str | None = None
     archs: tuple[str, ...] | None = None
     pins: Mapping[str, str] = field(default_factory=dict)
@@ -58,10 +66,14 @@ class _Named(Model):
     name: v.Name
 
 
+def checked_name(name: str, *, place: str) -> str:
+    return validate(_Named, {"name": name}, place=place).name
+
+
 def read_stack(definitions: Definitions, name: str) -> Stack:
     layer, (name, *_) = definitions.inherited("stacks", name)
     place = definitions.names("stacks")[name]
-    validate(_Named, {"name": name}, place=place)
+    checked_name(name, place=place)
     return validate(Stack, layer, place=place)
 
 
@@ -82,14 +94,19 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
     )
     archs = choice.archs or _default_archs(stack, toolchain_layer)
     toolchain_place = definitions.names("toolchains")[toolchain_name]
-    pins = _pins(toolchain_layer, stack_layer, choice.pins, archs, toolchain_place)
+    trials = trial_sources(choice.pins)
+    set_pins = {**choice.pins, **{name: trial.pin for name, trial in trials.items()}}
+    pins = _pins(toolchain_layer, stack_layer, set_pins, archs, toolchain_place)
+    usual = _without_trials(definitions, choice, trials) if trials else None
+    sources = {v.normal_name(name): trial.change for name, trial in trials.items()}
     if not definitions.is_earlier:  # the first release's locks hold a commit as it was typed
         pins = _pins_with_small_commits(pins)
 
     changes = [toolchain_layer.get("components", {}), stack_layer.get("components", {})]
     layers = _component_layers(definitions, pins.written, pins.of_toolchain, changes)
+    layers |= {name: overlay_component(layers[name], change) for name, change in sources.items()}
     layers = layers if definitions.is_earlier else with_small_commits(layers)
-    added = {name for name, layer in layers.items() if _is_added(name, layer, pins)}
+    added = {name for name, layer in layers.items() if name in sources or _is_added(name, layer, pins)}
     held_pins = {name: pin if name in added else pins.checked[name] for name, pin in pins.of_toolchain.items()}
     toolchain = _toolchain(toolchain_layer, held_pins, archs, toolchain_place)
     components = {name: _component(layers[name], pins.written[name], archs, held_pins) for name in sorted(layers)}
@@ -111,12 +128,27 @@ def select(definitions: Definitions, choice: Choice) -> Cell:
         set_pins=frozenset(map(v.normal_name, choice.pins)),
         held={name: _as_held(component) for name, component in components.items() if name not in added},
         components={name: component for name, component in components.items() if name in added},
+        declared={
+            name: component for name, component in components.items() if name in added and component.for_versions
+        },
         has_earlier_recipes=definitions.is_earlier,
+        replaced=dict.fromkeys(sources, usual) if usual else {},
+        written=Written(stack_layer, toolchain_layer, layers, bool(choice.archs)),
+        last_layer=read_fragment(stack.dockerfile) if stack.dockerfile else (),
     )
     _check_references(cell)
     # The first release let an inherited word win, and its locks were made so.
     cell = with_overrides(cell, None if definitions.is_earlier else definitions.stack_layers(choice.stack))
-    return replace(cell, loose_ends=find_loose_ends(definitions, cell, [*layers.values(), stack_layer]))
+    return replace(cell, loose_ends=find_loose_ends(definitions, cell))
+
+
+def _without_trials(definitions: Definitions, choice: Choice, trials: Collection[str]) -> Cell:
+    usual = select(definitions, replace(choice, pins={k: pin for k, pin in choice.pins.items() if k not in trials}))
+    for name in trials:
+        if v.normal_name(name) not in usual.everything:
+            remedy = f"A folder or a fork can replace the source of: {', '.join(sorted(usual.everything))}."
+            raise UsageError(f"{name} is no component", place=f"--set {name}", remedy=remedy)
+    return usual
 
 
 def _pins(toolchain: Layer, stack: Layer, set_pins: Mapping[str, str], archs: tuple[str, ...], place: str) -> _CellPins:
@@ -274,7 +306,10 @@ def _check_references(cell: Cell) -> None:
             raise UsageError(
                 f"{name} has no git source, so its pin must be a version or `any`, not '{pin}'", place=place
             )
+        for patch in component.patches:
+            if patch.cherry_pick and not cell.upstream(name)[0]:
+                raise UsageError("cherry_pick needs a `git` source", place=place_of(patch.cherry_pick) or place)
         for source in component.inputs.values():
-            in_git = [other for other, found in cell.everything.items() if found.git]
+            in_git = [other for other, found in cell.everything.items() if found.git or other in cell.replaced]
             if source.component and source.component not in in_git:
                 raise unknown("git component", source.component, in_git, place=place)

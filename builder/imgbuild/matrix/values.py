@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator
@@ -15,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator
 from imgbuild.archs import parse_archs
 from imgbuild.credentials import holds_credentials
 from imgbuild.documents.yaml_tree import Text, place_of
+from imgbuild.matrix.git_requirements import git_requirement
 
 MAX_WORD = 2048  # characters in a name, pin or URL
 CREDENTIALS_REFUSED = "must hold no credentials; put them in a netrc file and pass --netrc"
@@ -62,12 +64,24 @@ def normal_requirement(value: str) -> str:
     except InvalidRequirement as error:
         raise ValueError(f"{value!r} is not a requirement such as 'numpy>=2'") from error
     if requirement.url:
-        raise ValueError("a requirement takes no URL; add a component with `git` or `wheel` instead")
+        raise ValueError("a requirement takes no URL here; add a component with `git` or `wheel` instead")
     # A marker may quote anything, and pip finds options, comments and variables even there.
     if re.search(r"[#$\\`]|\s-", str(requirement)):
         raise ValueError(f"{value!r} is not a requirement such as 'numpy>=2'")
     requirement.name = canonicalize_name(requirement.name)
     return str(requirement)
+
+
+def normal_pip_requirement(value: str) -> str:
+    """It may also name a git repository."""
+    if not (found := git_requirement(value)):
+        if re.search(r"git[+@]", value):
+            raise ValueError(f"{value!r} is not a repository such as 'git+https://HOST/OWNER/NAME.git@REF'")
+        return normal_requirement(value)
+    plain = Requirement(
+        normal_requirement(f"{found.name}{found.extras}" + (f"; {found.marker}" if found.marker else ""))
+    )
+    return str(found._replace(name=plain.name, marker=str(plain.marker or "")))
 
 
 def _inside(value: str) -> str:
@@ -101,6 +115,12 @@ def _beside_its_file(value: Any) -> Any:
     return value.as_path() if isinstance(value, Text) else value
 
 
+def _a_file(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file")
+    return path
+
+
 def _archs(value: Any) -> Any:
     lists = [value] if isinstance(value, str) else value
     if not isinstance(lists, list) or not all(isinstance(item, str) for item in lists):
@@ -122,6 +142,14 @@ def _version(value: str) -> str:
         return str(Version(value))
     except InvalidVersion:
         raise ValueError(f"{value!r} is not a version such as 1.2.3") from None
+
+
+def _version_range(value: str) -> str:
+    try:
+        SpecifierSet(value)
+    except InvalidSpecifier:
+        raise ValueError('expected a range of versions, such as "<0.27"') from None
+    return value
 
 
 def _as_set(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -164,11 +192,16 @@ IgnorePattern = Annotated[Line, AfterValidator(_ignore_pattern)]
 ImagePath = Annotated[str, _matching(r"(/[\w.+-]+)+", "an absolute path of letters, digits and . _ + -")]
 OwnImagePath = Annotated[str, _matching(r"(/\w[\w.+-]*){2,}", "an absolute path below a top folder, such as /opt/NAME")]
 VersionText = Annotated[Line, AfterValidator(_version)]
+VersionRange = Annotated[Line, AfterValidator(_version_range)]
 Day = Annotated[str, AfterValidator(_day)]
 HostPath = Annotated[Path, BeforeValidator(_beside_its_file)]
+HostFile = Annotated[HostPath, AfterValidator(_a_file)]
 Archs = Annotated[tuple[str, ...], BeforeValidator(_archs)]
 
 # The order of these lists means nothing, so it must not reach a key.
 Words = Annotated[tuple[Word, ...], AfterValidator(_as_set)]
 Distributions = Annotated[tuple[Distribution, ...], AfterValidator(_as_set)]
 Requirements = Annotated[tuple[RequirementText, ...], AfterValidator(_as_set)]
+PipRequirements = Annotated[
+    tuple[Annotated[Line, AfterValidator(normal_pip_requirement)], ...], AfterValidator(_as_set)
+]

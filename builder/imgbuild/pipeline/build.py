@@ -3,34 +3,38 @@
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterator, Set
+import uuid
+from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from imgbuild.audit.image import audit_image
 from imgbuild.checks import Check, failures
 from imgbuild.engine.artefacts import local_reference
-from imgbuild.errors import FailedError, HostError, raise_together, require_known
+from imgbuild.errors import FailedError, HostError, UsageError, raise_together, require_known
 from imgbuild.files import new_log_folder
-from imgbuild.host.gpus import find_gpus, mask_warnings
+from imgbuild.host.gpus import find_gpus, mask_warnings, require_gpu
 from imgbuild.lock.slots import BASE_SLOT, Slot
 from imgbuild.matrix.cell import Cell
 from imgbuild.pipeline import preflight
+from imgbuild.pipeline.bundle import Bundle
 from imgbuild.pipeline.decisions import Decisions, decide
 from imgbuild.pipeline.early import EarlyError, EarlyTests
 from imgbuild.pipeline.execution import Builders, Execution
+from imgbuild.pipeline.history import note_builds
 from imgbuild.pipeline.preflight import DiskGuard
-from imgbuild.pipeline.rebuilds import remember
+from imgbuild.pipeline.rebuilds import announce_rebuilds, remember
 from imgbuild.pipeline.runner import BuildRunner
 from imgbuild.pipeline.store import TeamStore
 from imgbuild.pipeline.tasks import needed_for
 from imgbuild.pipeline.watcher import Watcher
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.plan import Plan
+from imgbuild.plan.preview import shell
 from imgbuild.reports.build import ArtefactResult, BuildReport
-from imgbuild.smoke.session import SmokeOptions, require_gpu, smoke_test
+from imgbuild.smoke.session import SmokeOptions, smoke_test
 from imgbuild.workspace import Workspace
 
 
@@ -44,6 +48,8 @@ class BuildOptions:
     probe_hosts: bool = True
     require_push: bool = False
     smoke: SmokeOptions | None = None
+    bundle: Bundle | None = None  # in place of the network
+    flags: str = ""  # those of the command line that another command for the same cell needs too
 
 
 class Build:
@@ -61,11 +67,40 @@ class Build:
         started = time.monotonic()
         try:
             plan = self._locked_plan()
-            self._get_artefacts(plan)
+            self._get_artefacts(plan, self._options.only)
             if not self._options.only:
                 self._test_and_tag(plan)
         finally:
             self._report.seconds = round(time.monotonic() - started, 2)
+
+    def make(self, plan: Plan) -> None:
+        """Gets the artefacts under `only` of a plan that was not made from the lock. It judges and tags nothing."""
+        raise_together(preflight.missing_tools(self._engine))
+        self._get_artefacts(plan, self._options.only)
+
+    def save(self, bundle: Bundle) -> tuple[Plan, list[str], int]:
+        """Gets all that the build would download, and compiles nothing. Also returns what was new, and the size."""
+        plan = self._locked_plan()
+        current = bundle.current(plan, self._engine)
+        if new := [name for name in plan.downloaded if name not in current]:
+            below = current.intersection(need for name in new for need in plan.artefacts[name].needs)
+            bundle.load_these([plan.artefacts[name] for name in sorted(below)], self._engine, self._watcher)
+            self._get_artefacts(plan, new)
+        return plan, new, bundle.save(plan, new, self._engine, self._watcher)
+
+    def make_shell(self, tag: str) -> None:
+        """Builds an image of the build environment of the one component under `only`."""
+        [name], buildx = self._options.only, self._engine.buildx
+        components = self._workspace.locks.look_up(self._cell).cell.components
+        from_source = [name for name, component in components.items() if component.has_source_files]
+        require_known("component with a build", [name], from_source, place="--shell")
+        stages = shell(plan := self._locked_plan(), name, opened=uuid.uuid4().hex)
+
+        def build(runner: BuildRunner) -> None:
+            with self._stage(name):
+                runner.build_shell(stages, buildx.local_builder(), tag)
+
+        self._get_artefacts(plan, stages.needs, then=build)
 
     @cached_property
     def _logs(self) -> Path:
@@ -90,7 +125,9 @@ class Build:
             self._check_gpus(self._options.smoke)
 
         lacking = preflight.missing_tools(self._engine)
-        base_is_stale = not lacking and base is not None and base.is_stale(self._workspace.access)
+        base_is_stale = (
+            not (lacking or self._options.bundle) and base is not None and base.is_stale(self._workspace.access)
+        )
         if base_is_stale and self._options.locked:
             raise self._not_locked([BASE_SLOT], "--update base")
         if lacking or missing:
@@ -106,7 +143,8 @@ class Build:
 
     def _not_locked(self, slots: list[Slot], *flags: str) -> FailedError:
         cause, command = f"not locked: {', '.join(map(str, slots))}", ["imgbuild lock", self._cell.arguments, *flags]
-        return FailedError(cause, place=str(self._workspace.lock_path), remedy=f"Run `{' '.join(command)}`.")
+        remedy = "Save the bundle again for this matrix." if self._options.bundle else f"Run `{' '.join(command)}`."
+        return FailedError(cause, place=str(self._workspace.lock_path), remedy=remedy)
 
     def _check_rules(self, plan: Plan) -> None:
         earlier, self._report.checks = self._report.checks, plan.resolution.check_rules(self._options.waive)
@@ -130,12 +168,14 @@ class Build:
     def _missing_hosts(self, plan: Plan, artefacts: list[Artefact]) -> list[HostError]:
         return preflight.missing_hosts(plan, artefacts, self._workspace.access) if self._options.probe_hosts else []
 
-    def _get_artefacts(self, plan: Plan) -> None:
-        decisions = decide(plan, self._workspace, rebuild=self._options.rebuild)
+    def _get_artefacts(
+        self, plan: Plan, only: Collection[str], then: Callable[[BuildRunner], None] | None = None
+    ) -> None:
+        decisions = self._decide(plan)
         if decisions.trouble:
             self._watcher.warn(f"the store cannot be read, so nothing is pulled from it: {decisions.trouble.cause}")
         # What the engine has is a goal too, since the store may lack it.
-        goals = self._options.only or (plan.image.name, *decisions.local)
+        goals = only or (plan.image.name, *decisions.local)
         actions = {name: decisions.actions[name] for name in needed_for(goals, plan.artefacts, decisions.actions)}
         results = self._start_results(plan, decisions, needed=actions)
 
@@ -145,13 +185,13 @@ class Build:
         raise_together(preflight.missing_base(plan, to_build, self._engine) or self._missing_hosts(plan, to_build))
         if needs_toolchain or any(artefact.compiles for artefact in to_build):
             disk.require_room(needs_toolchain=needs_toolchain)
-        store = TeamStore(self._engine.artefacts, self._workspace.site, decisions, self._watcher)
+        store = self._store(decisions)
         builders = self._builders(store)
         if self._options.rebuild:
             remember(decisions.rebuilds.values())
 
         with (
-            self._runner(plan, decisions, has_work=set(actions.values()) != {"reuse"}) as runner,
+            self._runner(plan, decisions, has_work=bool(then) or set(actions.values()) != {"reuse"}) as runner,
             closing(EarlyTests(runner, builders)) as early,
         ):
 
@@ -163,9 +203,30 @@ class Build:
             def require_base(artefact: Artefact) -> None:
                 raise_together(preflight.missing_base(plan, [artefact], self._engine))
 
-            Execution(plan.artefacts, results, runner, store, builders, self._watcher, test, require_base).run(goals)
+            execution = Execution(plan.artefacts, results, runner, store, builders, self._watcher, test, require_base)
+            try:
+                execution.run(goals)
+            finally:
+                note_builds(plan, results.values())
+            store.push_what_was_refused()
+            if then:
+                then(runner)
         if self._options.require_push:
             store.require_all_pushed()
+
+    def _decide(self, plan: Plan) -> Decisions:
+        bundle = self._options.bundle
+        loaded = bundle.load(plan, self._engine, self._watcher) if bundle else []
+        decisions = decide(plan, self._workspace, rebuild=self._options.rebuild)
+        for name in plan.downloaded if bundle else ():
+            if (decision := decisions.by_name[name]).action != "reuse":
+                cause = f"{name} cannot be built without the network, and must be: {decision.reason}"
+                raise UsageError(
+                    cause, place="--bundle", remedy="Rebuild it on a connected machine, and save it again."
+                )
+            if name in loaded:
+                decisions.by_name[name] = replace(decision, reason="loaded from the bundle")
+        return decisions
 
     def _start_results(self, plan: Plan, decisions: Decisions, needed: Collection[str]) -> dict[str, ArtefactResult]:
         results = {
@@ -179,6 +240,17 @@ class Build:
         self._report.artefacts = [results[name] for name in plan.stored if name in needed or name in plan.parts]
         self._report.assembly = results[plan.image.name]
         return results
+
+    def _store(self, decisions: Decisions) -> TeamStore:
+        def ask(reference: str) -> str | None:
+            from imgbuild.registry.look_ups import look_up
+
+            return look_up(self._engine.transfers, site, reference)
+
+        store = TeamStore(self._engine.artefacts, site := self._workspace.site, decisions, self._watcher, ask)
+        if store.is_writable and any(decisions.rebuilds.values()):
+            announce_rebuilds(site)
+        return store
 
     def _builders(self, store: TeamStore) -> Builders:
         local = self._engine.buildx.local_builder()
@@ -204,7 +276,9 @@ class Build:
                     )
                 shutil.copy(context / "Dockerfile", self._logs)
             site = self._workspace.site
-            yield BuildRunner(plan, site, self._engine, context, self._logs, self._watcher, decisions)
+            yield BuildRunner(
+                plan, site, self._engine, context, self._logs, self._watcher, decisions, self._options.flags
+            )
         except KeyboardInterrupt:
             self._engine.buildx.stop()
             raise

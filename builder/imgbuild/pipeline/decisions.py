@@ -3,15 +3,25 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from imgbuild.engine.artefacts import Artefacts, Rebuilds, StoredArtefact
+from imgbuild.engine.artefacts import Rebuilds, StoredArtefact, remote_reference
+from imgbuild.engine.engine import Engine
 from imgbuild.errors import HostError, require_known
 from imgbuild.matrix.cell import Cell
 from imgbuild.network.site import Site
-from imgbuild.pipeline.rebuilds import build_arguments, lacking, latest, new_rebuild, rebuilds_in_store, remembered
+from imgbuild.pipeline.history import last_build
+from imgbuild.pipeline.rebuilds import (
+    build_arguments,
+    lacking,
+    latest,
+    new_rebuild,
+    rebuilds_in_store,
+    remembered,
+    store_has_rebuilds,
+)
 from imgbuild.plan.artefact import Artefact
 from imgbuild.plan.kernels import kernel_counts
 from imgbuild.plan.plan import Plan
-from imgbuild.reports.matrix import Action, Decision, PlanReport
+from imgbuild.reports.matrix import Action, Decision, PlannedArtefact, PlanReport
 from imgbuild.workspace import Workspace
 
 _LOOK_UPS_AT_ONCE = 8
@@ -45,14 +55,18 @@ def plan_report(workspace: Workspace, cell: Cell, *, rebuild: Collection[str]) -
     decisions = decide(plan, workspace, rebuild=rebuild)
     if decisions.trouble:
         workspace.listener.warn(decisions.trouble.cause)
+    planned = {
+        name: PlannedArtefact(**vars(decision), last_build=last_build(cell, plan.artefacts[name]))
+        for name, decision in decisions.by_name.items()
+    }
     return PlanReport(
         stack=cell.name,
         toolchain=cell.toolchain_name,
         archs=cell.archs,
         pins=cell.pins,
         locked=plan.locked,
-        artefacts=[decisions.by_name[name] for name in plan.parts],
-        assembly=decisions.by_name[plan.image.name],
+        artefacts=[planned[name] for name in plan.parts],
+        assembly=planned[plan.image.name],
         kernels=kernel_counts(cell),
     )
 
@@ -64,7 +78,7 @@ def decide(plan: Plan, workspace: Workspace, *, rebuild: Collection[str] = ()) -
     decisions, copies, site = Decisions(), _Copies(), workspace.site
     if plan.toolchain.locked:  # otherwise no key is final, and there is nothing to look for
         try:
-            _look_for_copies(plan, workspace.engine.artefacts, site, copies)
+            _look_for_copies(plan, workspace.engine, site, copies)
         except HostError as error:
             decisions.trouble = error
 
@@ -101,22 +115,24 @@ def _action(artefact: Artefact, decisions: Decisions, copies: _Copies, *, is_ask
     return "build", _what_changed(artefact, [found.inputs for found in copies.in_engine if found.name == name])
 
 
-def _look_for_copies(plan: Plan, artefacts: Artefacts, site: Site, copies: _Copies) -> None:
+def _look_for_copies(plan: Plan, engine: Engine, site: Site, copies: _Copies) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    copies.in_engine = artefacts.local()
+    copies.in_engine = engine.artefacts.local()
     keys = {(name, artefact.key) for name, artefact in plan.artefacts.items()}
     copies.local = {found.name: found.rebuilds for found in copies.in_engine if (found.name, found.key) in keys}
     if store := site.store:
+        from imgbuild.registry.look_ups import look_up
 
-        def in_store(name: str) -> Rebuilds | None:
-            found = artefacts.digest_in_store(store, name, plan.artefacts[name].key)
-            return rebuilds_in_store(site, found) if found else None
+        def in_store(name: str) -> str | None:
+            return look_up(engine.transfers, site, remote_reference(store, name, plan.artefacts[name].key))
 
         locked = [name for name, artefact in plan.stored.items() if artefact.locked]
         with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
-            answers = zip(locked, pool.map(in_store, locked), strict=True)
-            copies.in_store = {name: rebuilds for name, rebuilds in answers if rebuilds is not None}
+            found = {name: one for name, one in zip(locked, pool.map(in_store, locked), strict=True) if one}
+            is_marked = bool(found) and store_has_rebuilds(site)
+            marks = pool.map(lambda one: rebuilds_in_store(site, one) if is_marked else {}, found.values())
+            copies.in_store = dict(zip(found, marks, strict=True))
 
 
 def _what_changed(artefact: Artefact, earlier: list[dict[str, str]]) -> str:

@@ -4,9 +4,10 @@ Only a failure counts. The finished image is audited and smoke-tested in full, w
 """
 
 import os
-from collections.abc import Collection, Set
+from collections.abc import Callable, Collection, Set
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from imgbuild.audit.forecast import certain_failures, without_builds
 from imgbuild.audit.image import audit_key
@@ -16,13 +17,15 @@ from imgbuild.engine.artefacts import new_preview_reference
 from imgbuild.errors import FailedError, HostError
 from imgbuild.explain.logs import explain_file
 from imgbuild.files import cache_dir, write_atomically
+from imgbuild.host.gpus import usable_gpus
 from imgbuild.host.launch import plan_launch
 from imgbuild.pipeline.execution import Builders
 from imgbuild.pipeline.imports import ImportFailure, importing_in, try_import
 from imgbuild.pipeline.runner import BuildRunner
 from imgbuild.plan.artefact import Artefact
-from imgbuild.plan.preview import planned_manifest, preview, preview_key, search
-from imgbuild.smoke.session import usable_gpus
+from imgbuild.plan.preview import planned_manifest, preview, preview_key, search, under_last_layer
+
+T = TypeVar("T")
 
 
 class EarlyError(FailedError):
@@ -50,7 +53,8 @@ class EarlyTests:
         if passed.exists():
             return
         self._say("auditing all but its components")
-        if failed := certain_failures(self._engine, self._make(preview(self._plan, (), manifest)), waive):
+        stages = preview(self._plan, (), manifest)
+        if failed := self._failures(stages, lambda image: certain_failures(self._engine, image, waive)):
             raise EarlyError(failed, remedy=f"To build it anyway: --waive {failed[0].name}")
         _set(passed)
         self._say("waiting for its components")
@@ -67,13 +71,31 @@ class EarlyTests:
         if not due:
             return
         self._say(f"importing {', '.join(due)}")
+        if broken := self._failures(preview(self._plan, present), lambda image: self._broken(image, due, present)):
+            raise EarlyError([self._report(broken)], remedy="Mend it, or build the image untested: --no-smoke")
+        self._say("waiting for its components")
+
+    def close(self) -> None:
+        """The previews are kept until now, so that the engine unpacks the layers which they share only once."""
+        for tag in self._previews:
+            with suppress(HostError):  # the engine is gone, and the build has said so
+                self._engine.images.remove(tag)
+
+    def _failures(self, stages: Artefact, test: Callable[[str], list[T]]) -> list[T]:
+        """The stack's last layer may mend them. It may also be slow, so it is applied only once something fails."""
+        failed = test(self._make(stages))
+        if not (failed and self._cell.last_layer):
+            return failed
+        try:
+            finished = self._make(under_last_layer(self._plan, stages))
+        except FailedError:  # it may need a component that is not built yet
+            return []
+        return test(finished)
+
+    def _broken(self, image: str, due: dict[str, tuple[str, ...]], present: Set[str]) -> list[ImportFailure]:
         gpus, _ = usable_gpus(self._cell.archs)
         launch = plan_launch(
-            image=self._make(preview(self._plan, present)),
-            environ=os.environ,
-            launch_env=self._cell.launch_env,
-            most_gpus=len(gpus),
-            isolated=True,
+            image=image, environ=os.environ, launch_env=self._cell.launch_env, most_gpus=len(gpus), isolated=True
         )
         with importing_in(self._engine, launch, len(due)) as container:
             outcomes = {name: try_import(container, modules) for name, modules in due.items()}
@@ -85,15 +107,7 @@ class EarlyTests:
                 broken.append(failure)
             else:
                 self._runner.watcher.note(f"{name}: does not import yet, and is tried again later ({failure.detail})")
-        if broken:
-            raise EarlyError([self._report(broken)], remedy="Mend it, or build the image untested: --no-smoke")
-        self._say("waiting for its components")
-
-    def close(self) -> None:
-        """The previews are kept until now, so that the engine unpacks the layers which they share only once."""
-        for tag in self._previews:
-            with suppress(HostError):  # the engine is gone, and the build has said so
-                self._engine.images.remove(tag)
+        return broken
 
     def _is_certain(self, failure: ImportFailure, absent: Set[str]) -> bool:
         """False if an unbuilt component might mend the import. One may import another without declaring it."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
-from imgbuild.engine.containers import Completed, Container
+from imgbuild.engine.container import Completed, Container
 from imgbuild.engine.engine import Engine
 from imgbuild.host.launch import Launch
 from imgbuild.matrix.cell import Cell

@@ -17,6 +17,7 @@ from imgbuild.network.site import Site
 from imgbuild.plan.artefact import Artefact, argument_for
 
 _REMEMBERED = "rebuilds.json"
+_NOTICE_TAG = "has-rebuilds"  # in a store
 
 
 def latest(all_of: Iterable[Rebuilds]) -> Rebuilds:
@@ -53,6 +54,27 @@ def build_arguments(artefacts: Mapping[str, Artefact], known: Rebuilds) -> dict[
         below = [values[need] for need in artefact.needs if artefacts[need].kind not in ("component", "share")]
         values[name] = digest([known.get(name), below]) if name in known or any(below) else ""
     return {argument_for(name, "REBUILT"): value for name, value in values.items() if value}
+
+
+def announce_rebuilds(site: Site) -> None:
+    """Reading a label from Docker Hub costs a pull, so the labels of a store are read only once it has this tag."""
+    from imgbuild.registry.client import Repository
+    from imgbuild.registry.content import Content
+
+    assert site.store
+    with suppress(HostError):  # then no label can be read either
+        if not store_has_rebuilds(site):
+            notice = Content("application/vnd.imgbuild.notice.v1+json", b'{"has_rebuilds": true}')
+            Repository(site.store, site).put_document(_NOTICE_TAG, notice)
+
+
+def store_has_rebuilds(site: Site) -> bool:
+    from imgbuild.registry.client import Repository
+
+    assert site.store
+    with suppress(HostError):
+        return bool(Repository(site.store, site).digest_of(_NOTICE_TAG))
+    return False
 
 
 def rebuilds_in_store(site: Site, image_digest: str) -> Rebuilds:

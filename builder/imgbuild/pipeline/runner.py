@@ -1,8 +1,10 @@
 """Builds one artefact on one builder, and tries again where that can help."""
 
+import re
 import tempfile
+import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,9 +20,12 @@ from imgbuild.files import DOCKERFILES
 from imgbuild.manifest import ManifestBatches, ManifestKernels
 from imgbuild.network.site import Site
 from imgbuild.pipeline.decisions import Decisions
+from imgbuild.pipeline.history import last_build
 from imgbuild.pipeline.log import BuildLog
+from imgbuild.pipeline.pace import Headway, Pace
 from imgbuild.pipeline.watcher import Watcher
 from imgbuild.plan.artefact import Artefact, argument_for
+from imgbuild.plan.last_layer import place_in_fragment
 from imgbuild.plan.plan import Plan
 from imgbuild.references import mirrored_reference
 from imgbuild.reports.build import CcacheCounts
@@ -28,6 +33,8 @@ from imgbuild.reports.images import LogFinding
 from imgbuild.sources.secrets import as_exports, site_secrets
 
 _NETWORK_ATTEMPTS = 2  # each step retries its own downloads too
+# With the containerd image store, one of two builds that give an image the same name at once fails so.
+_TAGGED_MEANWHILE = re.compile(r'image "[^"]+": already exists')
 _HOST_FAULTS = ("disk", "network")
 
 
@@ -44,6 +51,7 @@ class BuildRunner:
     logs: Path
     watcher: Watcher
     decisions: Decisions
+    flags: str = ""  # of the command line, for the commands that an error suggests
 
     def log_path(self, artefact: Artefact) -> Path:
         return self.logs / f"{artefact.name}.log"
@@ -81,6 +89,10 @@ class BuildRunner:
 
     def build_preview(self, stages: Artefact, builder: Builder, tag: str) -> None:
         self._run(stages, builder, replace(self._request_for_extra_stages(stages, builder), tag=tag))
+
+    def build_shell(self, stages: Artefact, builder: Builder, tag: str) -> None:
+        """It is large, and never leaves the engine, so it is not compressed."""
+        self._run(stages, builder, replace(self._request_for_extra_stages(stages, builder), tag=tag, gzip_level=0))
 
     def can_build(self, stages: Artefact, builder: Builder) -> bool:
         """For a stage whose success or failure is itself the answer. It leaves no image and no log."""
@@ -136,7 +148,7 @@ class BuildRunner:
             settings = _compile_secret(self.site, builder, jobs=jobs, log=log_name, may_batch=may_batch)
             secrets = {**request.secrets, "compile": settings}
             on_line = partial(self.watcher.activity, artefact.name)
-            with closing(BuildLog(self.log_path(artefact), self.site, on_line)) as log:
+            with closing(BuildLog(self.log_path(artefact), self.site, on_line, self._forecasting(artefact))) as log:
                 succeeded = self.engine.buildx.build(builder, replace(request, secrets=secrets), log.take)
                 if log.clipped and "jobs" in log.reported:
                     self._recover_log(builder, request, log_name, log)
@@ -156,9 +168,20 @@ class BuildRunner:
                 self.watcher.warn(f"{artefact.name}: a compiler was killed for memory; going on with {jobs} jobs")
             elif kind == "network" and attempt < _NETWORK_ATTEMPTS:
                 self.watcher.warn(f"{artefact.name}: {findings[0].cause} Trying again.")
-            else:
+            elif not (attempt == 1 and _TAGGED_MEANWHILE.search(log.tail())):
                 break
-        raise _failure(artefact, log, findings)
+        fragment = self.plan.resolution.cell.last_layer
+        place = log.failed_line and place_in_fragment(fragment, self.plan.dockerfile(), log.failed_line)
+        error = _failure(artefact, log, findings, place or None)
+        if "jobs" in log.reported:  # so it has got as far as the component's own build
+            words = [self.plan.resolution.cell.arguments, self.flags, "--shell", artefact.name.partition(".share-")[0]]
+            error.remedy += f"\nFor a shell in its build: imgbuild build {' '.join(filter(None, words))}"
+        raise error
+
+    def _forecasting(self, artefact: Artefact) -> Callable[[Headway], None]:
+        last = last_build(self.plan.resolution.cell, artefact)
+        pace = Pace(last.ccache_hits + last.ccache_misses if last else 0)
+        return lambda headway: self.watcher.advance(artefact.name, pace.forecast(headway, time.monotonic()))
 
     def _recover_log(self, builder: Builder, failed: BuildRequest, log_name: str, log: BuildLog) -> None:
         with tempfile.TemporaryDirectory(dir=self.logs) as folder:
@@ -170,7 +193,8 @@ class BuildRunner:
                 self.watcher.warn(f"BuildKit clipped {log.path}, and the whole output could not be fetched")
 
 
-def _failure(artefact: Artefact, log: BuildLog, findings: list[LogFinding]) -> ImgbuildError:
+def _failure(artefact: Artefact, log: BuildLog, findings: list[LogFinding], instruction: str | None) -> ImgbuildError:
+    """`instruction` is the place of the one that has failed, if it is the user's own."""
     tail = "\n".join(f"  | {line}" for line in log.tail().splitlines())
     advice = [f"Cause (line {finding.line}): {finding.cause} {finding.fix}" for finding in findings[:1]]
     kind: type[ImgbuildError] = FailedError
@@ -178,7 +202,10 @@ def _failure(artefact: Artefact, log: BuildLog, findings: list[LogFinding]) -> I
         kind = HostError
     elif artefact.kind == "share" and (cause == "memory" or not log.reported.get("compile_error")):
         kind = UnfinishedShareError
-    return kind(f"its build failed\n{tail}", place=artefact.name, remedy="\n".join([*advice, f"Full log: {log.path}"]))
+    headline = "this instruction failed" if instruction else "its build failed"
+    return kind(
+        f"{headline}\n{tail}", place=instruction or artefact.name, remedy="\n".join([*advice, f"Full log: {log.path}"])
+    )
 
 
 def _compile_secret(site: Site, builder: Builder, *, jobs: int | None, log: str, may_batch: bool) -> str:

@@ -70,7 +70,7 @@ def task_graph(
         needs = set(_of(getting, artefact.needs))
         from_store = pushing if compiles_elsewhere and artefact.compiles else {}
         if has_compiles and artefact.fetch_target:
-            tools = [need for need in artefact.needs if artefacts[need].kind == "tools"]
+            tools = [need for need in artefact.needs if artefacts[need].kind in ("tools", "downloads")]
             graph[Task("fetch", name)] = Conditions(needs=_of(getting, tools), after=_of(from_store, tools))
             needs.add(Task("fetch", name))
         if artefact.compiles:

@@ -1,5 +1,6 @@
 """Removes the engine's artefacts that the matrix has no more use for."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from imgbuild.reports.build import PruneReport
 from imgbuild.workspace import Workspace
 
 
-def prune(workspace: Workspace, *, dry_run: bool) -> tuple[PruneReport, list[str]]:
+def prune(workspace: Workspace, *, dry_run: bool, spare_hours: int = 0) -> tuple[PruneReport, list[str]]:
     """Also returns the unused artefacts that stay, because a container runs on them."""
     if not workspace.lock_path.exists():
         raise UsageError(
@@ -20,7 +21,9 @@ def prune(workspace: Workspace, *, dry_run: bool) -> tuple[PruneReport, list[str
             remedy="Run it where you build, or pass -f or --lock.",
         )
     stored = workspace.engine.artefacts.local()
-    used = _in_use(workspace, stored)
+    since = time.time() - spare_hours * 3600
+    young = (one for one in stored if spare_hours and workspace.engine.images.arrival(one.reference) > since)
+    used = [*_in_use(workspace, stored), *young]
     unused = [*workspace.engine.artefacts.abandoned_previews(), *(one.reference for one in stored if one not in used)]
     removed = unused if dry_run else [reference for reference in unused if workspace.engine.images.remove(reference)]
     return PruneReport(removed=removed, dry_run=dry_run), [name for name in unused if name not in removed]

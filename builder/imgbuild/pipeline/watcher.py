@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+from imgbuild.pipeline.pace import Headway
+
 
 class Watcher(Protocol):
     """Called from any thread."""
@@ -11,6 +13,9 @@ class Watcher(Protocol):
 
     def activity(self, name: str, line: str) -> None:
         """The latest line of an artefact's log."""
+
+    def advance(self, name: str, headway: Headway) -> None:
+        """How far its compile has come."""
 
     def note(self, text: str) -> None: ...
 

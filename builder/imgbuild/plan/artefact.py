@@ -9,7 +9,7 @@ from imgbuild.digests import digest
 from imgbuild.sources.base import Host
 from imgbuild.sources.folder.source import FolderSource
 
-Kind = Literal["toolchain", "tools", "runtime", "share", "component", "foundation", "image"]
+Kind = Literal["toolchain", "tools", "runtime", "downloads", "share", "component", "foundation", "image"]
 Content = str | Path | FolderSource  # text, a file to copy, or a folder to copy
 
 
@@ -32,6 +32,11 @@ class Artefact:
     @cached_property
     def key(self) -> str:
         return digest(self.inputs)
+
+    @property
+    def is_part(self) -> bool:
+        """Of the image. The others only help to build a component, and are in no key."""
+        return self.kind not in ("downloads", "share", "image")
 
     @property
     def argument(self) -> str:

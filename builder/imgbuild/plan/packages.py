@@ -1,10 +1,12 @@
 """A set of Python packages as the files that install it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from imgbuild.digests import digest
 from imgbuild.lock.resolution import Resolution
 from imgbuild.lock.slots import Slot
+from imgbuild.matrix.git_requirements import git_requirement
 from imgbuild.matrix.requirements import name_of
 from imgbuild.sources.base import Host
 
@@ -23,17 +25,14 @@ class Packages:
 def packages_of(resolution: Resolution, slot: Slot) -> Packages:
     request, closure = resolution.packages_request(slot), resolution.packages(slot)
     if closure:
-        lines = {
-            name: f"{name}=={package.version}" + "".join(f" \\\n    --hash=sha256:{sha}" for sha in package.sha256)
-            for name, package in sorted(closure.packages.items())
-        }
-        entries, files = list(lines.items()), {}
+        packages = sorted(closure.packages.items())
+        entries, files = [(name, hashed_requirement(name, one.version, one.sha256)) for name, one in packages], {}
         identity = digest({name: package.as_json() for name, package in closure.packages.items()})
     else:
         stated = sorted(
             {*request.requirements, *(text for found in request.provided.values() for text in found.requires)}
         )
-        entries = [(name_of(text), text) for text in stated]
+        entries = [(name_of(text), _for_uv(text)) for text in stated]
         files = {
             "unlocked-overrides.txt": _lines([name + limit for name, limit in request.overrides.items()]),
             "unlocked-excludes.txt": _lines(sorted({*request.leave_out, *request.provided})),
@@ -47,7 +46,17 @@ def packages_of(resolution: Resolution, slot: Slot) -> Packages:
     for name, text in entries:
         if name in request.indexes:
             files[f"private-{name}.txt"] = _lines([f"--index-url {request.indexes[name]}", text])
-    return Packages(files, identity, bool(closure), request.hosts())
+    return Packages(files, identity, bool(closure), request.hosts(closure))
+
+
+def _for_uv(requirement: str) -> str:
+    """Without a repository's name, which may be a wrong guess."""
+    found = git_requirement(requirement)
+    return requirement.partition(" @ ")[2] if found and not found.extras else requirement
+
+
+def hashed_requirement(name: str, version: str, checksums: Iterable[str]) -> str:
+    return f"{name}=={version}" + "".join(f" \\\n    --hash=sha256:{sha256}" for sha256 in checksums)
 
 
 def _lines(lines: list[str]) -> str:

@@ -11,6 +11,7 @@ from imgbuild.plan.components import component_artefacts
 from imgbuild.plan.context import write_context
 from imgbuild.plan.foundation import foundation_artefact
 from imgbuild.plan.image import image_artefact
+from imgbuild.plan.last_layer import with_last_layer
 from imgbuild.plan.rendering import render
 from imgbuild.plan.toolchains import build_tools_artefact, runtime_artefact, toolchain_artefact
 from imgbuild.references import with_digest
@@ -38,12 +39,17 @@ class Plan:
     @property
     def parts(self) -> dict[str, Artefact]:
         """The artefacts that the image is made of."""
-        return {name: artefact for name, artefact in self.stored.items() if artefact.kind != "share"}
+        return {name: artefact for name, artefact in self.artefacts.items() if artefact.is_part}
 
     @property
     def stored(self) -> dict[str, Artefact]:
         """Those that a team's store can hold."""
         return {name: artefact for name, artefact in self.artefacts.items() if artefact.kind != "image"}
+
+    @property
+    def downloaded(self) -> dict[str, Artefact]:
+        """In a plan with the downloads apart: those from which the others can be built with no network."""
+        return {name: one for name, one in self.stored.items() if not one.fetch_target and one.kind != "share"}
 
     @property
     def locked(self) -> bool:
@@ -87,15 +93,19 @@ class Plan:
         write_context(self.context(), folder)
 
 
-def make_plan(resolution: Resolution, own: OwnFiles | None = None, shares: int = 1) -> Plan:
-    """`own` are files that are no source, should they lie in a source folder."""
+def make_plan(
+    resolution: Resolution, own: OwnFiles | None = None, shares: int = 1, *, downloads_apart: bool = False
+) -> Plan:
+    """`own` are files that are no source, should they lie in a source folder. The last two options move no key."""
     own = own or OwnFiles()
     toolchain = toolchain_artefact(resolution, own)
     tools = build_tools_artefact(resolution, toolchain)
     artefacts = {one.name: one for one in (toolchain, tools, runtime_artefact(resolution, toolchain)) if one}
     for name in resolution.needs.build_order:
-        artefacts |= {one.name: one for one in component_artefacts(resolution, name, artefacts, own, shares)}
+        made = component_artefacts(resolution, name, artefacts, own, shares, downloads_apart=downloads_apart)
+        artefacts |= {one.name: one for one in made}
     foundation = foundation_artefact(resolution, artefacts)
     artefacts[foundation.name] = foundation
-    parts = {name: artefact for name, artefact in artefacts.items() if artefact.kind != "share"}
-    return Plan(resolution, artefacts | {"image": image_artefact(resolution, parts, foundation)})
+    parts = {name: artefact for name, artefact in artefacts.items() if artefact.is_part}
+    image, fragment = image_artefact(resolution, parts, foundation), resolution.cell.last_layer
+    return Plan(resolution, artefacts | {image.name: with_last_layer(image, fragment, own) if fragment else image})

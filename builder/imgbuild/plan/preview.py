@@ -6,6 +6,8 @@ from dataclasses import replace
 from imgbuild.digests import digest
 from imgbuild.manifest import Manifest
 from imgbuild.plan.artefact import Artefact
+from imgbuild.plan.components import shell_stages
+from imgbuild.plan.last_layer import last_stage
 from imgbuild.plan.plan import Plan
 from imgbuild.plan.rendering import render
 
@@ -34,7 +36,21 @@ def preview(plan: Plan, present: Collection[str], manifest: Manifest | None = No
     return replace(plan.image, stages=stages, target="recorded-preview" if manifest else "preview", needs=needs)
 
 
+def under_last_layer(plan: Plan, stages: Artefact) -> Artefact:
+    """A preview with the stack's fragment applied."""
+    last = last_stage(plan.resolution.cell.last_layer, below=stages.target, name="finished-preview")
+    return replace(stages, stages=f"{stages.stages}\n{last}", target="finished-preview")
+
+
 def search(plan: Plan, components: Collection[str], words: Collection[str]) -> Artefact:
     """Builds only if the patched sources of these components hold none of the words."""
     stages = render("search", components=sorted(components), words=sorted(words))
-    return replace(plan.image, stages=stages, target="search", needs=("build-tools",))
+    apart = (name for name, artefact in plan.artefacts.items() if artefact.kind == "downloads")
+    return replace(plan.image, stages=stages, target="search", needs=("build-tools", *apart))
+
+
+def shell(plan: Plan, name: str, opened: str) -> Artefact:
+    """A component's build environment, as an image that starts a shell."""
+    component = plan.artefacts[name]
+    needs = tuple(need for need in component.needs if plan.artefacts[need].kind != "share")
+    return replace(component, stages=shell_stages(plan.resolution, name, opened), target="shell", needs=needs)

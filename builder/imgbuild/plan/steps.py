@@ -13,7 +13,7 @@ from imgbuild.digests import digest
 from imgbuild.files import DOCKERFILES, cache_dir, write_atomically
 from imgbuild.plan.rendering import without_comments
 
-_SHAPE_NOTHING = {"log.py", "jobs.py"}
+_SHAPE_NOTHING = {"log.py", "progress.py", "jobs.py"}
 _IMPORT = re.compile(r"^ *(?:from|import) (\w+)", re.M)
 _SHELL_COMMENT_OR_MESSAGE = re.compile(r"""\s*(#(?!!).*|echo "[^"`$]*" >&2)?""")
 

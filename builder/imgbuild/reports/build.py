@@ -40,3 +40,24 @@ class BuildReport(CellReport):
 class PruneReport(Report):
     removed: list[str]
     dry_run: bool
+
+
+@dataclass(frozen=True)
+class BundledArtefact:
+    name: str
+    key: str
+    saved: bool  # False where the bundle held it already
+
+
+@dataclass(frozen=True)
+class BundledCell:
+    stack: str
+    toolchain: str
+    archs: tuple[str, ...]
+    size: int
+    artefacts: list[BundledArtefact]
+
+
+class BundleReport(Report):
+    folder: str
+    cells: list[BundledCell] = []

@@ -1,7 +1,10 @@
 """The documents of `audit`, `smoke` and `explain`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from pydantic import Field
+
+from imgbuild.checks import Check
 from imgbuild.reports.base import ChecksReport, Report, SmokeCheck
 
 
@@ -36,6 +39,7 @@ class SmokeResults(Report):
     image_id: str
     gpu_archs: tuple[str, ...]  # those that the checks ran on
     checks: list[SmokeCheck]
+    only: tuple[str, ...] = Field((), exclude_if=lambda only: not only)  # set where the other checks were left out
 
 
 class SmokeReport(SmokeResults):
@@ -50,7 +54,20 @@ class LogFinding:
     fix: str
     kind: str
     text: str  # the line without its colours and prefixes
+    versions: dict[str, str] = field(default_factory=dict)  # in the image, of the packages involved
+    rules: list[Check] = field(default_factory=list)  # that those versions break
+
+
+@dataclass(frozen=True)
+class UnknownError:
+    line: int
+    text: str
+    traceback: list[str]
+    versions: dict[str, str] = field(default_factory=dict)
+    rules: list[Check] = field(default_factory=list)
 
 
 class ExplainReport(Report):
     findings: list[LogFinding]
+    unknown: UnknownError | None = None  # the first error, if no known cause explains it
+    broken_rules: list[Check] = []  # all that the image breaks

@@ -17,6 +17,19 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class LastBuild:
+    seconds: float
+    day: str
+    ccache_hits: int
+    ccache_misses: int
+
+
+@dataclass
+class PlannedArtefact(Decision):
+    last_build: LastBuild | None = None  # on this machine, under any key
+
+
+@dataclass(frozen=True)
 class KernelCount:
     choice: str
     sources: int
@@ -37,9 +50,27 @@ class CellReport(Report):
 class PlanReport(CellReport):
     pins: dict[str, str]
     locked: bool
-    artefacts: list[Decision]
-    assembly: Decision
+    artefacts: list[PlannedArtefact]
+    assembly: PlannedArtefact
     kernels: dict[str, KernelCount] = {}  # by component
+
+
+class InitReport(Report):
+    matrix: str
+    stack: str
+    extends: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    kind: Literal["stack", "toolchain", "pin", "patch", "package", "variable", "check"]
+    name: str
+    value: str
+    place: str  # FILE:LINE, or the flag that set it
+
+
+class ShowReport(CellReport):
+    settings: list[Setting]
 
 
 class RenderReport(Report):

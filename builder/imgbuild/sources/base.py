@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from imgbuild.network.site import Site
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 VersionText = Annotated[str, Field(pattern=r"^\w[\w.+!-]*$")]
 _Requirement = Annotated[v.Line, AfterValidator(lambda text: str(Requirement(text)))]
 

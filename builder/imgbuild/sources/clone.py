@@ -7,10 +7,12 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 from filelock import FileLock
+from packaging.version import Version
 
 from imgbuild.credentials import without_login
 from imgbuild.digests import digest
@@ -21,10 +23,9 @@ from imgbuild.network.site import Site, git_config_environment
 from imgbuild.sources.base import Metadata, MetadataFiles
 from imgbuild.sources.metadata import source_metadata
 from imgbuild.sources.source_files import SourceFiles
-from imgbuild.sources.tag_versions import version_after_tag
+from imgbuild.sources.tag_versions import version_from_tags
+from imgbuild.versions import as_version
 
-# A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
-_VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))
 _LINK_MODE, _MOST_LINKS = "120000", 8
 _DEFAULT_BRANCH = "refs/imgbuild/default"
 _PERMANENT = re.compile(r"not found|couldn't find|not our ref|unadvertised|Authentication|Username|error: 40[134]")
@@ -41,13 +42,18 @@ def cloned(repository: str, site: Site) -> Iterator["Clone"]:
 
 
 def git_environment(repository: str, site: Site) -> dict[str, str]:
+    return {**os.environ, **site.variables(), **git_settings([repository], site)}
+
+
+def git_settings(repositories: Sequence[str], site: Site) -> dict[str, str]:
+    """As variables: the site's mirrors, and its logins for these repositories."""
     settings = [*site.git_rewrites(), ("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "60")]
-    if login := site.login(url := site.mirrored(repository)):
-        token = base64.b64encode(":".join(login).encode()).decode()
-        origin = urlsplit(url)._replace(path="/", query="").geturl()
-        settings.append((f"http.{origin}.extraHeader", f"Authorization: Basic {token}"))
-    plain = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-    return {**os.environ, **site.variables(), **plain, **git_config_environment(settings)}
+    for url in map(site.mirrored, repositories):
+        if login := site.login(url):
+            token = base64.b64encode(":".join(login).encode()).decode()
+            origin = urlsplit(url)._replace(path="/", query="").geturl()
+            settings.append((f"http.{origin}.extraHeader", f"Authorization: Basic {token}"))
+    return {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **git_config_environment(list(dict.fromkeys(settings)))}
 
 
 class Clone:
@@ -75,6 +81,8 @@ class Clone:
         if number := re.fullmatch(r"pr/(\d+)", pin):
             reference = f"refs/pull/{number[1]}/head"
             candidates += [reference] if self._can_fetch(f"+{reference}:{reference}") else []
+        elif pin == "HEAD":
+            candidates += [_DEFAULT_BRANCH] if self._can_fetch(f"+HEAD:{_DEFAULT_BRANCH}") else []
         elif re.fullmatch(r"[0-9a-fA-F]{40}", pin):
             # Fetched by name, since no branch need reach it. No tag or branch of that name can stand for it.
             candidates = [pin] if self._can_fetch(pin) else []
@@ -111,6 +119,25 @@ class Clone:
         ]
         return f"{merges[-1]}^1" if merges else branch
 
+    def date_of(self, commit: str) -> str:
+        seconds = self._output("log", "-1", "--no-show-signature", "--format=%ct", commit, "--")
+        return datetime.fromtimestamp(int(seconds), UTC).date().isoformat()
+
+    def commits_between(self, old: str, new: str) -> dict[str, list[str]]:
+        """Those that `new` has and `old` lacks, each with its parents. The oldest come first."""
+        lines = self._output("rev-list", "--parents", "--topo-order", "--reverse", new, f"^{old}").splitlines()
+        return {commit: parents for commit, *parents in map(str.split, lines)}
+
+    def subject_of(self, commit: str) -> str:
+        return self._output("log", "-1", "--no-show-signature", "--format=%s", commit, "--").strip()
+
+    def newest_release(self) -> str | None:
+        """The tag of the highest version that is no pre-release."""
+        self._fetch("+refs/tags/*:refs/tags/*")
+        versions = {tag: Version(tag) for tag in self._output("tag", "--list").split() if as_version(tag)}
+        releases = (tag for tag, version in versions.items() if not version.is_prerelease)
+        return max(releases, key=versions.__getitem__, default=None)
+
     def is_branch(self, name: str) -> bool:
         """False if a tag has the same name, because `commit_of` then takes the tag."""
         branch, tag = f"refs/heads/{name}", f"refs/tags/{name}"
@@ -141,7 +168,7 @@ class Clone:
 
         return {path: (url_of(path), sha) for path, sha in links.items() if path in (wanted or links)}
 
-    def metadata(self, commit: str, reading: MetadataFiles) -> Metadata:
+    def files(self, commit: str) -> SourceFiles:
         def read(path: str, links_left: int = _MOST_LINKS) -> bytes | None:
             path = os.path.normpath(path)
             entry = "" if path.startswith(("../", "/")) else self._output("ls-tree", commit, "--", path)
@@ -150,18 +177,16 @@ class Clone:
                 return read(posixpath.join(posixpath.dirname(path), content), links_left - 1) if links_left else None
             return None if content is None else content.encode()
 
-        found = source_metadata(SourceFiles(read, f"{self._repository} at {commit[:9]}"), reading)
+        return SourceFiles(read, f"{self._repository} at {commit[:9]}")
+
+    def metadata(self, commit: str, reading: MetadataFiles) -> Metadata:
+        found = source_metadata(self.files(commit), reading)
         if found.version or not reading.version_from_tags:
             return found
-        return found.model_copy(update={"version": version_after_tag(*self._nearest_tag(commit), commit)})
-
-    def _nearest_tag(self, commit: str) -> tuple[str | None, int]:
-        """With the number of commits since."""
-        for patterns in _VERSION_TAGS:
-            described = self.git("describe", "--tags", "--long", *(f"--match={one}" for one in patterns), commit)
-            if parts := re.fullmatch(r"(.+)-(\d+)-g\w+\n", described.stdout):
-                return parts[1], int(parts[2])
-        return None, int(self._output("rev-list", "--count", commit))
+        version = version_from_tags(
+            commit, lambda *args: self.git(*args).stdout, lambda: int(self._output("rev-list", "--count", commit))
+        )
+        return found.model_copy(update={"version": version})
 
     def _parse(self, name: str) -> str:
         return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").stdout.strip()

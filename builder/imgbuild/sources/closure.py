@@ -10,9 +10,11 @@ from typing import Any
 from imgbuild.documents.yaml_tree import read_yaml
 from imgbuild.errors import FailedError
 from imgbuild.files import DATA
+from imgbuild.matrix.git_requirements import git_requirement
 from imgbuild.matrix.requirements import applies, name_of, parsed
 from imgbuild.sources.base import Access
-from imgbuild.sources.python import Package, PythonPackages
+from imgbuild.sources.own_builds import OwnBuilds
+from imgbuild.sources.python import Package, PackagesEntry, PythonPackages
 from imgbuild.sources.unmet import Resolved, unmet_requirements
 from imgbuild.sources.uv import resolver
 
@@ -21,20 +23,25 @@ _FROM_URL_LINE = re.compile(r"^([\w.-]+)(\[.*\])? @ (\S+)", re.M)
 
 
 def resolve_closure(
-    request: PythonPackages, access: Access, *, place: str, keep: Mapping[str, str]
-) -> tuple[dict[str, Package], list[str]]:
-    """Also returns the provided packages' extras that it used. `keep` holds versions to stay at if they fit."""
+    request: PythonPackages, access: Access, *, place: str, keep: PackagesEntry | None
+) -> PackagesEntry:
+    """`keep` holds the versions and commits to stay at, if they fit."""
     with resolver(access.site, python=request.python, cutoff=request.cutoff, indexes=request.indexes) as uv:
-        requirements, left_out = _with_provided(request, uv.folder, place)
+        own = OwnBuilds(request, access, uv, keep, place)
+        requirements, left_out = _with_provided(request, own, uv.folder, place)
+        if request.takes_own_builds:
+            own.look_ahead(requirements)
         for name, version in request.in_base.items():
             _write_stub(uv.folder / "base", name, version)
         (uv.folder / "left-out.txt").write_text("\n".join(left_out))
-        preferred = {**request.in_base, **keep}
+        preferred = {**request.in_base, **(keep.versions if keep else {})}
         (uv.folder / "resolved.txt").write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
+        overridden = [name for name in request.overrides if name not in {*left_out, *own.urls}]
+        blank = {name: {"name": name, "requires-dist": []} for name in request.no_deps}
         settings = {
-            "override-dependencies": [_override(request, name) for name in request.overrides if name not in left_out],
-            "constraint-dependencies": request.constraints,
-            "dependency-metadata": [{"name": name, "requires-dist": []} for name in request.no_deps],
+            "override-dependencies": [_override(request, name) for name in overridden],
+            "constraint-dependencies": [text for text in request.constraints if name_of(text) not in own.urls],
+            "dependency-metadata": list((own.metadata | blank).values()),
         }
         options = [
             "--excludes=left-out.txt",
@@ -46,9 +53,10 @@ def resolve_closure(
         listing = uv.compile(requirements, "resolved.txt", *options, place=place, settings=settings)
         used_extras = []
         for name, extras, url in _FROM_URL_LINE.findall(listing):
-            if name not in request.provided:
+            if name in request.provided:
+                used_extras += [f"{name}[{extra}]" for extra in re.findall(r"[\w.-]+", extras)]
+            elif name not in own.urls:
                 raise _needs_a_component("a package", f"{name} @ {url}", place)
-            used_extras += [f"{name}[{extra}]" for extra in re.findall(r"[\w.-]+", extras)]
         resolved = {
             name: Resolved(version, extras, tuple(wanted_by.split(", ")))
             for name, extras, version, wanted_by in _RESOLVED_LINE.findall(listing)
@@ -58,10 +66,17 @@ def resolve_closure(
             if request.in_base.get(name) != one.version:
                 _refuse_if_barred(name, ", ".join(one.wanted_by), place)
                 pins.append(f"{name}=={one.version}")
-        packages = {found["name"]: _package(found, place) for found in uv.files(pins, place=place)}
+        files = uv.files(pins, place=place)
+        builds = own.builds | own.among(files) if request.takes_own_builds else {}
         for line in unmet_requirements(request, resolved, uv):
             access.note(line)
-    return packages, used_extras
+    return PackagesEntry(
+        kind="python",
+        request=request.digest,
+        packages={found["name"]: _package(found, place) for found in files} | own.from_git,
+        own_builds=builds,
+        extras=request.digests_of(used_extras),
+    )
 
 
 def _override(request: PythonPackages, name: str) -> str:
@@ -73,12 +88,12 @@ def _override(request: PythonPackages, name: str) -> str:
     return name + (f"[{','.join(sorted(extras))}]" if extras else "") + request.overrides[name]
 
 
-def _with_provided(request: PythonPackages, folder: Path, place: str) -> tuple[list[str], list[str]]:
+def _with_provided(request: PythonPackages, own: OwnBuilds, folder: Path, place: str) -> tuple[list[str], list[str]]:
     """The requirements and the packages to ignore, once those installed from elsewhere are accounted for."""
-    requirements = list(_from_the_index(request, request.requirements, "its build", place))
+    requirements = list(_without_urls(request, own, request.requirements, "its build", place))
     left_out = list(request.leave_out)
     for name, metadata in request.provided.items():
-        requires = list(_from_the_index(request, metadata.requires, name, place))
+        requires = list(_without_urls(request, own, metadata.requires, name, place))
         if metadata.version and name not in request.overrides:
             # A stub lets the resolver check what others ask of this package, and keeps the index's namesake out.
             stub = _write_stub(folder / "provided", name, metadata.version, requires, request.extras_on_offer.get(name))
@@ -86,24 +101,31 @@ def _with_provided(request: PythonPackages, folder: Path, place: str) -> tuple[l
         else:
             requirements += requires
             left_out.append(name)
-    return requirements, left_out
+    return [*requirements, *(f"{name} @ {url}" for name, url in own.urls.items())], left_out
 
 
-def _from_the_index(request: PythonPackages, requirements: Iterable[str], asker: str, place: str) -> Iterator[str]:
-    """A requirement with a URL is met by the stack's own word on that package, or else refused."""
+def _without_urls(
+    request: PythonPackages, own: OwnBuilds, requirements: Iterable[str], asker: str, place: str
+) -> Iterator[str]:
+    """A requirement with a URL is met by the stack's own word on that package, or built from git, or else refused."""
     for text in requirements:
         if not parsed(text).url:
             yield text
         elif applies(text, request.python):
-            plain = (name_of(other) for other in request.requirements if not parsed(other).url)
-            if name_of(text) not in {*request.provided, *request.leave_out, *request.overrides, *plain}:
+            stated = (name_of(other) for other in request.requirements if other != text)
+            is_settled = name_of(text) in {*request.provided, *request.leave_out, *request.overrides, *stated}
+            repository = git_requirement(text) if request.takes_own_builds else None
+            if repository and (text in request.requirements or not is_settled):
+                yield own.add_repository(repository)
+            elif is_settled:
+                yield name_of(text)
+            else:
                 raise _needs_a_component(asker, text, place)
-            yield name_of(text)
 
 
 def _needs_a_component(asker: str, requirement: str, place: str) -> FailedError:
     return FailedError(
-        f"{asker} requires {requirement}, and a lock pins only packages from an index",
+        f"{asker} requires {requirement}, and a lock cannot pin that",
         place=place,
         remedy=f"Make {name_of(requirement)} a component with `git`, `wheel` or `path`, or add it to `leave_out`.",
     )

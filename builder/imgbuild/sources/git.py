@@ -1,13 +1,12 @@
 """A commit, tag, branch or pull request of a git repository."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from imgbuild.digests import digest
-from imgbuild.matrix.values import COMMIT
+from imgbuild.matrix.values import COMMIT, Day
 from imgbuild.sources.base import (
     Access,
+    Commit,
     Fetch,
     FetchedSource,
     Host,
@@ -18,22 +17,21 @@ from imgbuild.sources.base import (
     Probed,
 )
 
-_Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
-
 
 class Submodule(LockModel):
     repository: str
-    commit: _Commit
+    commit: Commit
 
 
 class GitEntry(LockEntry):
     kind: Literal["git"]
     repository: str
     pin: str
-    commit: _Commit
+    commit: Commit
+    date: Day | None = None  # when it was committed, in UTC. The first release did not record it
     submodules: dict[str, Submodule] = {}
     metadata: Metadata | None = None
-    start: _Commit | None = None  # for a pull request to be cherry-picked: the commit from which its changes count
+    start: Commit | None = None  # for a pull request to be cherry-picked: the commit from which its changes count
 
 
 class GitSource(FetchedSource):
@@ -67,6 +65,7 @@ class GitSource(FetchedSource):
                 repository=self.repository,
                 pin=self.pin,
                 commit=commit,
+                date=clone.date_of(commit) if self.reading else None,
                 submodules={path: Submodule(repository=url, commit=sha) for path, (url, sha) in links.items()},
                 metadata=clone.metadata(commit, self.reading) if self.reading else None,
                 start=start,

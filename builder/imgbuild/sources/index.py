@@ -1,6 +1,8 @@
 """One wheel or sdist on a package index, which the lock pins by its name and sha256."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,6 +11,21 @@ from imgbuild.digests import file_sha256
 from imgbuild.errors import FailedError
 from imgbuild.sources.base import Access, DefaultHost, Fetch, FetchedSource, Host, LockEntry, MetadataFiles, Probed
 from imgbuild.sources.file import FileEntry, file_entry, filename_of, require_unchanged
+
+
+@contextmanager
+def downloaded(access: Access, url: str, index: str | None, *, place: str) -> Iterator[Path]:
+    """A file that an index lists. None is the site's index."""
+    from imgbuild.sources.uv import index_url
+
+    origin = urlsplit(access.site.mirrored(index) if index else index_url(access.site))
+    if (address := urlsplit(url)).netloc == origin.netloc.rpartition("@")[2]:
+        # The file is on the index's own host. So its URL needs no mirror, but the login that uv has dropped.
+        url = address._replace(netloc=origin.netloc).geturl()
+        access = replace(access, site=access.site.model_copy(update={"mirrors": {}}))
+    with tempfile.TemporaryDirectory(prefix="imgbuild-") as folder:
+        access.session.download(url, path := Path(folder, filename_of(url)), place=place)
+        yield path
 
 
 class IndexSource(FetchedSource):
@@ -23,19 +40,11 @@ class IndexSource(FetchedSource):
     reading: MetadataFiles | None = None
 
     def resolve(self, access: Access, *, place: str, keep: LockEntry | None = None) -> FileEntry:
-        from imgbuild.sources.uv import index_url
-
         wanted = self
         if isinstance(keep, FileEntry) and keep.request == self.digest and keep.metadata and keep.metadata.version:
             wanted = self.model_copy(update={"specifier": f"=={keep.metadata.version}"})
         url, listed_sha256 = wanted.find(access, place=place)
-        index = urlsplit(access.site.mirrored(self.index) if self.index else index_url(access.site))
-        if (address := urlsplit(url)).netloc == index.netloc.rpartition("@")[2]:
-            # The file is on the index's own host. So its URL needs no mirror, but the login that uv has dropped.
-            url = address._replace(netloc=index.netloc).geturl()
-            access = replace(access, site=access.site.model_copy(update={"mirrors": {}}))
-        with tempfile.TemporaryDirectory(prefix="imgbuild-") as folder:
-            access.session.download(url, path := Path(folder, filename_of(url)), place=place)
+        with downloaded(access, url, self.index, place=place) as path:
             if listed_sha256 not in (None, sha256 := file_sha256(path)):
                 raise FailedError(f"checksum mismatch: {path.name} is not the file that its index lists", place=place)
             require_unchanged(keep, self.digest, sha256, place=place)

@@ -1,14 +1,13 @@
 """Reads a source's version and requirements from its files. None of its code runs."""
 
-import ast
 import lzma
 import posixpath
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.parser import HeaderParser
 from pathlib import Path
 from typing import Any
@@ -21,12 +20,13 @@ from imgbuild.credentials import without_credentials, without_login
 from imgbuild.errors import UsageError
 from imgbuild.sources.base import Metadata, MetadataFiles
 from imgbuild.sources.requirement_files import requirement_lines
+from imgbuild.sources.setup_py import SetupPy
 from imgbuild.sources.source_files import SourceFiles
 
 _STATED_VERSION = re.compile(
     rf"""(?:\A\s*|^_*version_*\s*=\s*["'])(?P<found>{VERSION_PATTERN})(?:["']|\s*\Z)""", re.X | re.I | re.M
 )
-_DAMAGED_ARCHIVE = (
+DAMAGED_ARCHIVE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, RuntimeError, ValueError),
 )
@@ -61,7 +61,7 @@ def source_metadata(files: SourceFiles, reading: MetadataFiles) -> Metadata:
         editable=stated("editable"),
         constraints=stated("constraint"),
         unread=tuple(without_credentials(line.text) for line in lines if line.kind == "unread constraints"),
-        extras=_readable(project.extras) or published.extras or _readable(_extras_of_setup_py(files, reading.folder)),
+        extras=_readable(project.extras) or published.extras or _readable(SetupPy(files, reading.folder).extras),
     )
 
 
@@ -74,19 +74,25 @@ def archive_metadata(archive: Path, reading: MetadataFiles) -> Metadata:
             if not found.version:
                 raise UsageError("its METADATA states no version", place=archive.name, remedy="Check its URL.")
             return found
-        with tarfile.open(archive) as tar:
-            members = {posixpath.normpath(member.name): member for member in tar if member.isfile()}
-            # As the build unpacks it: without its top folder, if it has just one.
-            top = posixpath.commonpath(map(posixpath.dirname, members)).partition("/")[0]
-
-            def read(path: str) -> bytes | None:
-                member = members.get(posixpath.normpath(posixpath.join(top, path)))
-                content = tar.extractfile(member) if member else None
-                return content.read() if content else None
-
-            return source_metadata(SourceFiles(read, archive.name), reading)
-    except _DAMAGED_ARCHIVE as error:
+        with files_of_tar(archive) as files:
+            return source_metadata(files, reading)
+    except DAMAGED_ARCHIVE as error:
         raise UsageError("is neither a wheel nor a tar archive", place=archive.name, remedy="Check its URL.") from error
+
+
+@contextmanager
+def files_of_tar(archive: Path) -> Iterator[SourceFiles]:
+    with tarfile.open(archive) as tar:
+        members = {posixpath.normpath(member.name): member for member in tar if member.isfile()}
+        # As the build unpacks it: without its top folder, if it has just one.
+        top = posixpath.commonpath(map(posixpath.dirname, members)).partition("/")[0]
+
+        def read(path: str) -> bytes | None:
+            member = members.get(posixpath.normpath(posixpath.join(top, path)))
+            content = tar.extractfile(member) if member else None
+            return content.read() if content else None
+
+        yield SourceFiles(read, archive.name)
 
 
 def _core_metadata(text: str, place: str) -> Metadata:
@@ -98,26 +104,6 @@ def _core_metadata(text: str, place: str) -> Metadata:
             extras.setdefault(name, []).append(requirement)
     version = _normal_version(headers["Version"], place)
     return Metadata(version=version, requires=_without_extras(requires), extras=_readable(extras))
-
-
-def _extras_of_setup_py(files: SourceFiles, folder: str) -> dict[str, Any]:
-    """Those that are written out, in the call or in a variable that it names."""
-    try:
-        program = ast.parse(files.read_bytes(posixpath.join(folder, "setup.py")) or b"")
-    except (SyntaxError, ValueError, RecursionError):
-        return {}
-    assigned = {ast.unparse(node.targets[0]): node.value for node in program.body if isinstance(node, ast.Assign)}
-
-    def written(node: ast.expr) -> ast.expr:
-        return assigned.get(node.id, node) if isinstance(node, ast.Name) else node
-
-    extras = {}
-    for node in ast.walk(program):
-        table = written(node.value) if isinstance(node, ast.keyword) and node.arg == "extras_require" else None
-        for key, value in zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ():
-            with suppress(ValueError, TypeError):
-                extras[str(ast.literal_eval(key or value))] = ast.literal_eval(written(value))
-    return extras
 
 
 def _readable(extras: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:

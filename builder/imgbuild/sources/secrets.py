@@ -8,6 +8,13 @@ from urllib.parse import urlsplit
 from imgbuild.network.site import Site, git_config_environment
 from imgbuild.sources.uv import index_url
 
+_NETRC_HELPER = """
+import netrc, os, sys
+host = dict(line.strip().partition("=")[::2] for line in sys.stdin)["host"].partition(":")[0]
+if sys.argv[1] == "get" and (login := netrc.netrc(os.environ["NETRC"]).hosts.get(host)):
+    print(f"username={login[0]}\\npassword={login[2]}")
+"""
+
 
 def site_secrets(site: Site) -> dict[str, str | Path]:
     """The secrets that a build step which downloads is given."""
@@ -25,13 +32,20 @@ def _site_variables(site: Site) -> dict[str, object]:
     index = index_url(site)
     return {
         **site.proxy_variables(),
-        **git_config_environment(site.git_rewrites()),
+        **git_config_environment([*site.git_rewrites(), *_git_logins(site)]),
         "IMGBUILD_REWRITES": "\n".join(f"{old} {new}" for old, new in mirrors),
         "IMGBUILD_APT_LOGINS": _apt_logins(site),
         "UV_DEFAULT_INDEX": index,
         "PIP_INDEX_URL": index,
         "PIP_TRUSTED_HOST": urlsplit(index).hostname if index.startswith("http://") else None,
     }
+
+
+def _git_logins(site: Site) -> list[tuple[str, str]]:
+    """Git leaves a netrc to curl, and some versions of that read only ASCII. A helper is asked once curl has failed."""
+    if all("".join(login).isascii() for login in site.logins.values()):
+        return []
+    return [("credential.helper", f"!python3 -c {shlex.quote(_NETRC_HELPER)}")]
 
 
 def _apt_logins(site: Site) -> str:

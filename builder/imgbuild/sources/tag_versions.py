@@ -1,8 +1,21 @@
 """Versions that are counted from a git tag."""
 
 import re
+from collections.abc import Callable
 
 from packaging.version import VERSION_PATTERN, Version
+
+# A tag such as gateway-v0.3.1 is usually another product's, so it counts only where there is no plain one.
+_VERSION_TAGS = (("v[0-9]*", "[0-9]*"), ("*[0-9]*",))
+
+
+def version_from_tags(commit: str, git: Callable[..., str], count_commits: Callable[[], int]) -> str:
+    """From the nearest tag. `git` gives a command's output, which is empty if it fails."""
+    for patterns in _VERSION_TAGS:
+        described = git("describe", "--tags", "--long", *(f"--match={one}" for one in patterns), commit)
+        if parts := re.fullmatch(r"(.+)-(\d+)-g\w+\n", described):
+            return version_after_tag(parts[1], int(parts[2]), commit)
+    return version_after_tag(None, count_commits(), commit)
 
 
 def version_after_tag(tag: str | None, distance: int, commit: str) -> str:

@@ -20,6 +20,7 @@ from uv import find_uv_bin
 from imgbuild.errors import FailedError, HostError
 from imgbuild.files import cache_dir
 from imgbuild.network.site import Site
+from imgbuild.sources.python import UNKNOWN_VERSION
 
 _PLATFORM = "x86_64-manylinux_2_35"  # Ubuntu 22.04, the oldest base that ROCm 7 supports
 _OWN_PYTHON = ("--python", sys.executable, "--no-python-downloads")
@@ -44,6 +45,7 @@ def _uvs_own_index() -> str:
 class Resolver:
     def __init__(self, folder: Path, site: Site, python: str, cutoff: str | None, indexes: Mapping[str, str]) -> None:
         self.folder = folder
+        self.variables: dict[str, str] = {}
         self._site = site
         self._python = python
         self._cutoff = cutoff
@@ -88,11 +90,19 @@ class Resolver:
         """The pylock.toml entries of just these packages: their files for the image's platform, with hashes."""
         # Stating that they need nothing keeps uv from building an sdist to find out.
         blank = [{"name": Requirement(text).name, "requires-dist": []} for text in requirements]
+        (self.folder / "pylock.toml").unlink(missing_ok=True)  # or its versions would be preferred
         lock = self.compile(
             requirements, "pylock.toml", "--no-deps", *options, place=place, settings={"dependency-metadata": blank}
         )
         packages: list[dict[str, Any]] = tomllib.loads(lock).get("packages", [])
         return packages
+
+    def identify(self, url: str, *, place: str) -> tuple[str, str]:
+        """The name and version of the package at a URL."""
+        (self.folder / "unnamed.in").write_text(url)
+        lock = self.compile([], "pylock.unnamed.toml", "unnamed.in", "--no-deps", "--upgrade", place=place, settings={})
+        [package] = tomllib.loads(lock)["packages"]
+        return package["name"], package.get("version", UNKNOWN_VERSION)
 
     def _environment(self) -> dict[str, str]:
         # The host's own uv settings must not shape a lock that the image's uv will install without them.
@@ -101,7 +111,8 @@ class Resolver:
         (self.folder / "uv/uv.toml").touch()
         inherited |= dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"), str(self.folder))
         inherited.setdefault("UV_CACHE_DIR", str(cache_dir() / "uv"))  # a batch node's home may be read-only
-        return {**inherited, **self._site.variables(), "UV_DEFAULT_INDEX": index_url(self._site)}
+        inherited["UV_NO_GITHUB_FAST_PATH"] = "1"  # GitHub's API is not behind the site's mirrors
+        return {**inherited, **self._site.variables(), **self.variables, "UV_DEFAULT_INDEX": index_url(self._site)}
 
     @staticmethod
     def _failure(message: str, place: str) -> HostError | FailedError:

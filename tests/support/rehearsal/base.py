@@ -8,14 +8,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import pytest
-
 from imgbuild.digests import digest
 from imgbuild.engine.artefacts import local_reference
 from support.cli import imgbuild
 from support.packages import archive
 from support.rehearsal.apt import Deb
-from support.services import docker
+from support.services import conda_forge, docker
 
 # A rehearsal copies the whole file system, so all that the compilers do not need goes.
 _DOCKERFILE = """
@@ -79,7 +77,13 @@ def python_debs(version, scratch):
 
 
 def _install_from_conda_forge(prefix, package, *options):
-    if not shutil.which("micromamba"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{package} comes through micromamba")
-    create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--no-pyc"]
+    create = [
+        conda_forge("micromamba") / "micromamba",
+        "create",
+        "--yes",
+        "--quiet",
+        "--override-channels",
+        "--channel=conda-forge",
+        "--no-pyc",
+    ]
     subprocess.run([*create, "--prefix", prefix, *options, package], check=True)

@@ -177,10 +177,9 @@ def with_requirement_file(project, text, **more_files):
 @pytest.mark.parametrize(
     "line",
     [
-        "lib @ git+https://git.example.invalid/lib.git",
-        "-e git+https://git.example.invalid/x.git#egg=lib",
+        "lib @ git+ssh://git@git.example.invalid/lib.git",
+        "-e hg+https://hg.example.invalid/x#egg=lib",
         "https://files.example.invalid/lib-1.0-py3-none-any.whl",
-        "git+https://git.example.invalid/lib.git",
         "-e ./lib",
         "./wheels/lib-1.0-py3-none-any.whl",
     ],

@@ -14,9 +14,9 @@ ROCM_TORCH = {"torch": Metadata(version="2.9.1.dev1+rocm7.0.2", requires=("sympy
 
 @pytest.fixture
 def closure(index):
-    def resolve(*requirements, python="3.12", keep=None, **more):
+    def resolve(*requirements, python="3.12", **more):
         request = PythonPackages(python=python, requirements=requirements, **more)
-        return resolve_closure(request, access(index_url=index.url), place="mine", keep=keep or {})[0]
+        return resolve_closure(request, access(index_url=index.url), place="mine", keep=None).packages
 
     return resolve
 

@@ -1,6 +1,7 @@
 """The manual's examples work, and its reference is whole."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -14,6 +15,7 @@ from imgbuild.documents import yaml_tree
 from imgbuild.documents.models import Model
 from imgbuild.matrix import component, kernels, schema
 from support.cli import REPOSITORY
+from support.flags import flags_page
 from support.matrices import EVERY_FIELD, paths, planned, refusal, write
 
 PAGES = {page.name: page.read_text() for page in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
@@ -52,8 +54,8 @@ def test_a_yaml_example_can_be_planned(example):
     if not tree.keys() & {"stacks", "components", "toolchains"}:
         return  # not a matrix
     write(example if "schema" in tree else f"schema: 1\n{example}")
-    for key, name in re.findall(r"\b(file|path): ([\w./-]+)", example):
-        write("", name) if key == "file" else shutil.copytree(REPOSITORY / "examples/hip-cmake", name)
+    for key, name in re.findall(r"\b(file|dockerfile|script|path): ([\w./-]+)", example):
+        write("", name) if key != "path" else shutil.copytree(REPOSITORY / "examples/hip-cmake", name)
     for stack in tree.get("stacks") or ["verl"]:
         assert planned(stack)["stack"] == stack
 
@@ -97,6 +99,23 @@ def test_every_link_leads_somewhere():
     links = [(page, target) for page, text in PAGES.items() for target in re.findall(r"\]\((?!http)(.*?)\)", text)]
     assert links
     assert not [link for link in links if not exists(*link)]
+
+
+def test_the_page_of_flags_is_up_to_date():
+    """After a change to a command's options or help, run this with UPDATE_GOLDEN=1 and read the diff."""
+    page = REPOSITORY / "docs/flags.md"
+    if os.environ.get("UPDATE_GOLDEN"):
+        page.write_text(flags_page())
+    assert page.read_text() == flags_page()
+
+
+def test_the_reference_names_every_command():
+    first_column = " ".join(re.findall(r"^\| (.*?) \|", PAGES["commands.md"], re.M))
+    assert not set(cli.list_commands(click.Context(cli))) - set(re.findall(r"`(\w+)`", first_column))
+
+
+def test_the_readme_leads_to_every_page():
+    assert {"README.md", *re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"])} == set(PAGES)
 
 
 def test_the_reference_names_every_field():

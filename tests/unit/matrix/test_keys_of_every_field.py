@@ -41,7 +41,7 @@ SHAPE_ONLY = {
         Toolchain: {"follows_apt", "rocm_torch", "index", "device_packages"},
         Component: {
             *("distribution", "requires", "no_deps", "leave_out", "overrides", "apt", "env", "launch_env", "jit"),
-            *("imports", "gpu_imports", "probes"),
+            *("imports", "gpu_imports", "probes", "for_versions"),
         },
     },
     "runtime": {Toolchain: {"kernel_folders"}},
@@ -50,11 +50,14 @@ SHAPE_ONLY = {
 # For the fields that take no free text.
 OTHER_VALUES = {
     "compiles": "host",
+    "layers": "3",
     "archs": "gfx942",
     "cutoff": "2025-01-01",
     "files": "local",
     "path": "for-toolchain",
     "file": "local/pyproject.toml",
+    "dockerfile": "last/other.Dockerfile",
+    "script": "last/other.Dockerfile",
     "types": "fp16",
     "head_sizes": "64",
     "features": "dropout",
@@ -108,7 +111,7 @@ VALUES = [path for path in paths(TREE) if isinstance(value_at(TREE, path), str) 
 
 def test_the_matrix_gives_every_field_of_every_model_a_value():
     models = {Toolchain, AptRepository, NewerPackages, Stack, Component, Build, Batches, Input, Patch, Probe, Override}
-    models |= {Generator, KernelChoice, Premise, Census, Counted}
+    models |= {Generator, KernelChoice, Premise, Census, Counted, component.VersionSettings}
     defined = {model_in(one) for module in (schema, component, kernels) for one in vars(module).values()}
     assert defined - {None, Model, schema.MatrixFile} == models
     given_a_value = {field for path in VALUES for field in fields_along(path)}

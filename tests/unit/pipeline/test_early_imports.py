@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from imgbuild.engine.containers import Completed
+from imgbuild.engine.container import Completed
 from imgbuild.files import DOCKERFILES
 from imgbuild.lock.resolution import Resolution
 from imgbuild.matrix.definitions import Definitions

@@ -89,3 +89,11 @@ def test_a_push_that_ends_in_an_unforeseen_error_fails_the_build():
     build.faults["push one"] = error = EOFError()
     assert build.run() is error
     assert build.statuses("one", "image") == ["done", "done"]
+
+
+def test_one_push_that_times_out_stops_no_other_and_two_in_a_row_do():
+    store = (build := FakeBuild(artefacts := artefacts_of(a=1, b=1, c=1, d=1, e=1), store=STORE)).store
+    build.faults = {f"push {name}": RegistryError("push", STORE, "timeout") for name in "acd"}
+    for name in "abcde":
+        store.push(artefacts[name])
+    assert (build.of("push"), build.warnings[-1].endswith("in this run")) == (list("abcd"), True)

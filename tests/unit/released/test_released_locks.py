@@ -19,6 +19,7 @@ from imgbuild.lock.locker import Locker
 from imgbuild.lock.slots import Slot
 from imgbuild.matrix.definitions import Definitions
 from imgbuild.matrix.selection import Choice, read_stack, select
+from imgbuild.matrix.version_rules import rulebook
 from imgbuild.sources.file import FileSource
 from imgbuild.sources.git import GitSource
 from imgbuild.sources.image import ImageSource
@@ -30,7 +31,7 @@ from support.matrices import in_process, stand_in_entry
 
 SAMPLES = released.SAMPLES / "stacks"
 RELEASED = read_lock(SAMPLES / "imgbuild.lock")
-ANY_VERSIONS = "--waive=vllm-needs-newer-torch"  # the stand-in resolver gave everything version 1.0
+ANY_VERSIONS = [f"--waive={rule}" for rule in rulebook().rules]  # the stand-in resolver gave everything version 1.0
 WARNING = "was locked by an earlier imgbuild"
 
 
@@ -77,13 +78,13 @@ def test_plan_and_render_take_it_with_a_warning_and_with_the_fixes_that_need_no_
 
 
 def test_a_locked_build_gets_as_far_as_the_engine_and_leaves_the_lock_alone():
-    assert WARNING in in_process("build", "my-verl", "--locked", ANY_VERSIONS, "--no-host-probe", expect=3).stderr
+    assert WARNING in in_process("build", "my-verl", "--locked", *ANY_VERSIONS, "--no-host-probe", expect=3).stderr
     assert Path("imgbuild.lock").read_bytes() == (SAMPLES / "imgbuild.lock").read_bytes()
 
 
 def test_a_change_to_the_matrix_is_still_not_locked():
     Path("matrix.yaml").write_text(Path("matrix.yaml").read_text().replace("lm-eval", "other"))
-    run = in_process("build", "my-verl", "--locked", ANY_VERSIONS, expect=1)
+    run = in_process("build", "my-verl", "--locked", *ANY_VERSIONS, expect=1)
     assert ("not locked" in run.stderr, WARNING in run.stderr) == (True, False)
 
 

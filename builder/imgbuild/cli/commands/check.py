@@ -25,9 +25,11 @@ def command(every: bool, waive: tuple[str, ...], online: bool, **given: Any) -> 
         for check in workspace.check(cell, waive=waive, online=online)
     ]
     output.publish(ChecksReport(checks=checks))
-    if shown := [check for check in checks if check.status != "pass" or not every]:
+    if shown := [check for check in checks if check.status != "pass" or (check.detail and not every)]:
         output.checks_table(shown)
-    if every and not failures(checks):
+    if not every:
+        output.say(f"{sum(check.status == 'pass' and not check.detail for check in checks)} rules hold")
+    elif not failures(checks):
         output.say("the cell passes" if len(cells) == 1 else f"all {len(cells)} cells pass")
     remedy = "" if online else "A rule that does not apply to you can be waived: --waive RULE"
     output.raise_on_failure(checks, remedy=remedy)

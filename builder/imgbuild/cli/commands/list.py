@@ -20,7 +20,7 @@ def command(file: Path | None, archs: tuple[str, ...]) -> None:
         ("stack", "archs", "toolchains", "about"),
         ((stack.name, " ".join(stack.archs), " ".join(stack.toolchains), stack.about) for stack in report.stacks),
     )
-    output.say("")
+    output.say(f"\nThe default stack is {report.default}.\n")
     output.table(
         ("image", "archs", "rocm", "ref", ""),
         (

@@ -1,8 +1,11 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from imgbuild.cli import options, output
+
+if TYPE_CHECKING:
+    from imgbuild.reports.matrix import LastBuild
 
 
 @click.command("plan")
@@ -23,10 +26,20 @@ def command(every: bool, rebuild: tuple[str, ...], **given: Any) -> None:
     output.publish(CellsReport[PlanReport](cells=reports) if every else reports[0])
     for report in reports:
         output.say(report.title + ("" if report.locked else " (not locked: keys are provisional)"))
-        rows = [(one.action, one.key[:12], f"{one.name}: {one.reason}") for one in (*report.artefacts, report.assembly)]
-        output.table(("action", "key", "artefact"), rows)
+        artefacts = (*report.artefacts, report.assembly)
+        rows = [(one.action, one.key[:12], f"{one.name}: {one.reason}", _took(one.last_build)) for one in artefacts]
+        output.table(("action", "key", "artefact", "last built in" * any(row[-1] for row in rows)), rows)
         for name, count in report.kernels.items():
             output.say(
                 f"{name}: the kernel choice {count.choice} compiles {count.sources:,} of {count.of:,} sources, "
                 f"as counted in {count.counted_in}"
             )
+
+
+def _took(last: "LastBuild | None") -> str:
+    if last is None:
+        return ""
+    calls = last.ccache_hits + last.ccache_misses
+    return f"{output.duration(last.seconds)} on {last.day}" + (
+        f", ccache hits {last.ccache_hits}/{calls}" if calls else ""
+    )

@@ -23,7 +23,7 @@ def command(image: str, repository: str, smoke_reports: tuple[Path, ...], labels
     from imgbuild.checks import failures
     from imgbuild.cli.transfers import showing_layers
     from imgbuild.references import checked_tag, split_tag
-    from imgbuild.release.push import push_image
+    from imgbuild.release.push import large_layers, push_image
 
     if split_tag(checked_tag(repository, place="--to"))[1]:
         remedy = "Name the repository alone. `imgbuild promote` adds tags of your own."
@@ -32,6 +32,8 @@ def command(image: str, repository: str, smoke_reports: tuple[Path, ...], labels
         raise UsageError("expected NAME=VALUE", place="--label")
     added, site = dict(label.split("=", 1) for label in labels), options.site_of({})
     engine = options.open_engine()
+    for warning in large_layers(engine, image):
+        output.warn(warning)
     with showing_layers() as progress:
         pushed = push_image(
             image, repository, engine, site, labels=added, smoke_reports=smoke_reports, progress=progress

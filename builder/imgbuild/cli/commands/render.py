@@ -9,7 +9,13 @@ from imgbuild.cli import options, output
 @click.command("render")
 @options.stack_options
 @click.option(
-    "-o", "--output", "folder", type=click.Path(path_type=Path, file_okay=False), metavar="DIR", required=True
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    required=True,
+    help="The folder to write.",
 )
 @output.json_option
 def command(folder: Path, **given: Any) -> None:
