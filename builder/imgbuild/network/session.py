@@ -67,6 +67,10 @@ class Session(requests.Session):
         with self._reading(url, place="", timeout=timeout):
             pass
 
+    def read_text(self, url: str) -> str:
+        with self._reading(url, place="") as response:
+            return response.text
+
     def download(self, url: str, path: Path, *, place: str) -> None:
         retried(partial(self._download_once, url, path, place))
 

@@ -16,7 +16,7 @@ from imgbuild.network.site import Site
 from imgbuild.references import full_reference, split_tag
 from imgbuild.registry.certificates import DockerCertificates
 from imgbuild.registry.content import NO_CONFIG, OCI_CONFIG, OCI_INDEX, OCI_MANIFEST, Content, oci_manifest
-from imgbuild.registry.documents import Descriptor, Document, Grant, ImageConfig, OciManifest
+from imgbuild.registry.documents import Descriptor, Document, Grant, ImageConfig, OciManifest, TagList
 
 D = TypeVar("D", bound=Document)
 
@@ -28,6 +28,7 @@ _MANIFEST_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
 )
 _LOOK_UP_SECONDS = 10
+_MOST_PAGES = 500
 _API_HOSTS = {"docker.io": "registry-1.docker.io"}
 
 
@@ -63,6 +64,16 @@ class Repository:
         if not re.fullmatch(r"sha256:[0-9a-f]{64}", found := answer.headers.get("Docker-Content-Digest", "")):
             raise self._not_a_registry()
         return found
+
+    def tags(self) -> list[str]:
+        tags, page = [], "tags/list"
+        for _ in range(_MOST_PAGES):
+            if (answer := self._request("GET", page)).status_code == 404:
+                raise RegistryError("list the tags of", self.name, "the repository was not found", 404)
+            tags += self._read(TagList, answer.content).tags or []
+            if not (page := answer.links.get("next", {}).get("url", "")):
+                return tags
+        raise RegistryError("list the tags of", self.name, f"they fill more than {_MOST_PAGES} pages")
 
     def parsed(self, manifest: Content) -> OciManifest:
         return self._read(OciManifest, manifest.data)

@@ -49,6 +49,10 @@ class ImageConfig(Document):
         return (self.config and self.config.labels) or {}
 
 
+class TagList(Document):
+    tags: list[str] | None = None
+
+
 class Grant(Document):
     token: Annotated[str, Field(pattern=r"^[ -~]*$")] | None = None
     access_token: Annotated[str, Field(pattern=r"^[ -~]*$")] | None = None

@@ -1,26 +1,17 @@
 """What locking would move, and what that would cost. Nothing is written."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from packaging.version import Version
-
-from imgbuild.errors import FailedError, UsageError
 from imgbuild.lock.format import section_as_json
 from imgbuild.lock.resolution import Resolution
-from imgbuild.lock.slots import Slot
 from imgbuild.matrix.cell import Cell
-from imgbuild.matrix.values import COMMIT
-from imgbuild.release.changes import changes_between, compare_link
+from imgbuild.release.changes import changes_between
+from imgbuild.release.newest import newest_releases
 from imgbuild.release.snapshots import of_section
-from imgbuild.reports.releases import CellUpdate, Change, Move, NewestRelease
+from imgbuild.reports.releases import CellUpdate, Change, Move
 from imgbuild.sources.base import Access
 from imgbuild.sources.clone import cloned
-from imgbuild.sources.git import GitEntry
-from imgbuild.sources.index import IndexSource
-from imgbuild.sources.uv import resolver
-from imgbuild.versions import as_version
 from imgbuild.workspace import Workspace
 
 
@@ -46,7 +37,7 @@ def _update(workspace: Workspace, old: Resolution, new: Resolution) -> CellUpdat
         rebuilt=[artefact.name for artefact in rebuilt],
         compiled=[artefact.name for artefact in rebuilt if artefact.compiles],
         rules=[check for check in broken if (check.name, check.status) not in standing],
-        releases=list(filter(None, (_newest(new, name, workspace.access) for name in cell.components))),
+        releases=list(newest_releases(new, workspace.access)),
     )
 
 
@@ -69,34 +60,6 @@ def _move(change: Change, repository: str | None, access: Access) -> Move:
         and repository
         and "/" not in change.name
     ):
-        return replace(move, behind=_behind(repository, change.old, change.new, access))
+        with cloned(repository, access.site) as clone:
+            return replace(move, behind=clone.count_between(change.old, change.new))
     return move
-
-
-def _behind(repository: str, old: str, new: str, access: Access) -> int | None:
-    """None if a branch was rewritten, and the old commit is gone."""
-    with cloned(repository, access.site) as clone, suppress(UsageError):
-        return len(clone.commits_between(*(clone.commit_of(ref, place="") for ref in (old, new))))
-    return None
-
-
-def _newest(resolution: Resolution, name: str, access: Access) -> NewestRelease | None:
-    """For a pin that is a tag or a version, whatever the stack's cutoff."""
-    cell, entry = resolution.cell, resolution.entries.get(Slot(name))
-    pin = cell.pins[name]
-    if COMMIT.fullmatch(pin):
-        return None
-    if isinstance(entry, GitEntry):
-        with cloned(entry.repository, access.site) as clone:
-            newest = None if pin.startswith("pr/") or clone.is_branch(pin) else clone.newest_release()
-        if not newest or (as_version(pin) and Version(pin) >= Version(newest)):
-            return NewestRelease(name, pin, pin, 0) if newest else None
-        link = compare_link(entry.repository, pin, newest)
-        return NewestRelease(name, pin, newest, _behind(entry.repository, entry.commit, newest, access), link)
-    source = resolution.fetched.get(Slot(name)) if name in cell.built else resolution.index_source(name)
-    if not (isinstance(source, IndexSource) and as_version(pin.removeprefix("=="))):
-        return None
-    indexes = {source.package: source.index} if source.index else {}
-    with resolver(access.site, python=source.python, cutoff=None, indexes=indexes) as uv, suppress(FailedError):
-        return NewestRelease(name, pin, uv.files([source.package], "--refresh", place=name)[0]["version"])
-    return None

@@ -123,9 +123,10 @@ class Move(Change):
 class NewestRelease:
     name: str
     pin: str
-    newest: str
+    newest: str | None
     behind: int | None = None
     compare: str | None = None
+    problem: str | None = None  # why the newest is not known
 
 
 class CellUpdate(CellReport):

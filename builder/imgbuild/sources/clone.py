@@ -131,6 +131,12 @@ class Clone:
     def subject_of(self, commit: str) -> str:
         return self._output("log", "-1", "--no-show-signature", "--format=%s", commit, "--").strip()
 
+    def count_between(self, old: str, new: str) -> int | None:
+        """None if a branch was rewritten, and the old commit is gone."""
+        with suppress(UsageError):
+            return len(self.commits_between(*(self.commit_of(ref, place="") for ref in (old, new))))
+        return None
+
     def newest_release(self) -> str | None:
         """The tag of the highest version that is no pre-release."""
         self._fetch("+refs/tags/*:refs/tags/*")

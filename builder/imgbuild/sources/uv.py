@@ -1,5 +1,6 @@
 """Calls uv's resolver, for the image's Python and with the site's settings."""
 
+import json
 import os
 import re
 import subprocess
@@ -40,6 +41,15 @@ def _uvs_own_index() -> str:
     if done.returncode:
         raise HostError(f"uv cannot say which index it uses: {done.stderr.strip()}", remedy="Pass --index-url.")
     return done.stdout.split()[1]
+
+
+def python_releases() -> list[str]:
+    """Those of CPython that this uv has heard of."""
+    command = [find_uv_bin(), "python", "list", "cpython", "--only-downloads", "--output-format=json"]
+    done = subprocess.run([*command, "--offline", "--no-config", "--no-cache"], capture_output=True, text=True)
+    if done.returncode:
+        raise HostError(f"uv cannot list Python's releases: {done.stderr.strip()}")
+    return [release["version"] for release in json.loads(done.stdout)]
 
 
 class Resolver:

@@ -61,7 +61,10 @@ def _show(update: "CellUpdate") -> None:
         output.checks_table(update.rules)
     if update.releases:
         output.say("\nThese stay until you change their pins:")
-        releases = ((one.name, one.pin, one.newest, _distance(one.behind, one.compare)) for one in update.releases)
+        releases = (
+            (one.name, one.pin, one.newest or "not known", one.problem or _distance(one.behind, one.compare))
+            for one in update.releases
+        )
         output.table(("name", "pin", "newest release", ""), releases)
     output.say("")
 
