@@ -66,6 +66,8 @@ toolchains:
     pins: {base: "debian:forky", rocm: 7.0.2, python: 3.12, torch: 2.9.1, torchvision: 0.24.1, triton: 3.5.1}
 
 stacks:
+  # Unlike verl's Dockerfile, this locks what that leaves unpinned, fetches submodules at the pinned commits, always
+  # compiles Flash Attention, keeps no source trees, and resolves the Python packages together.
   verl:
     about: verl with vLLM rollout, and FSDP or Megatron training
     toolchains: [rocm7.0.2]
@@ -86,12 +88,13 @@ stacks:
     required_checks: [versions, imports, gpu-imports, device-arch, matmul, flash-attn, transformer-engine, aiter,
                       vllm, megatron-step, grpo-reference, grpo-trainer]
 
+  # verl's ROCm README lists the bridge beside megatron-core 0.16.0, which lacks modules that the bridge imports.
   verl-bridge:
     extends: verl
     about: verl with Megatron-Bridge, which needs a newer megatron-core
     cutoff: 2026-07-15
     pins:
-      verl: 2c62c8be1a21094e549a7662c92c46015a5fab21
+      verl: 2c62c8be1a21094e549a7662c92c46015a5fab21  # the commit that moved to these two
       megatron-core: 0.18.0
       megatron-bridge: 0.5.0
     pip: [transferqueue==0.1.8]

@@ -2,6 +2,7 @@
 
 A module that differs in the checkout is read from there. It keeps its installed __file__, so that it still finds the
 extensions and generated files beside it. Any other is imported as installed, with its patches and its bytecode.
+A mount over the package would hide those, and compiling a large package anew takes seconds at each start.
 """
 
 import hashlib

@@ -1,4 +1,8 @@
-# What the stack miles needs besides its pins. From docker/Dockerfile.rocm of miles.
+# What the stack miles needs besides its pins. From docker/Dockerfile.rocm of miles v0.1.0, with the SGLang and
+# Megatron of that tag's release-lock.json and the Megatron-Bridge of its CUDA Dockerfile, except that:
+# - The bases are ROCm 7.0 images. Upstream's CI uses ROCm 7.2.0, where offloading frees no memory without a replacement
+#   HSA runtime that is published with no checksum.
+# - miles's fork of the router, and TileKernels, are left out.
 components:
   flash-attn:
     sdist: flash-attn  # upstream installs a gfx950 wheel whatever the arch

@@ -1,4 +1,5 @@
-# What the stack verl-rocm7.14 needs besides its pins. The effects are those of docker/rocm/Dockerfile.rocm of verl.
+# What the stack verl-rocm7.14 needs besides its pins. The effects are those of docker/rocm/Dockerfile.rocm at verl's
+# commit 1dda039b, which leaves torch_memory_saver unpinned.
 components:
   primus: {probes: null}  # the base's own trainers are not this stack's to pass
   torchtune: {probes: null, gpu_imports: null}

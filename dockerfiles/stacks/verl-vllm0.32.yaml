@@ -1,5 +1,5 @@
 # What the stack verl-vllm0.32 needs besides its pins. The effects are those of docker/rocm/Dockerfile.rocm at verl's
-# commit 01053f5f.
+# commit 01053f5f. It does not build causal-conv1d again, since the base has the same commit.
 components:
   primus: {probes: null}  # the base's own trainers are not this stack's to pass
   torchtune: {probes: null, gpu_imports: null}
@@ -54,7 +54,8 @@ pip: [accelerate==1.14.0, datasets==5.0.0, flash-linear-attention==0.5.1, mathru
       z3-solver==4.15.3.0]  # the base has 4.15.4 as an egg, in which TileLang cannot find the library
 env:
   HSA_ENABLE_IPC_MODE_LEGACY: "1"
-  # The base's value, behind the runtime's folders. Otherwise importing vLLM loads two copies of LLVM, and aborts.
+  # The base's value, from Primus's Dockerfile, behind the runtime's folders. Otherwise importing vLLM loads two copies
+  # of LLVM, and aborts.
   LD_LIBRARY_PATH: "/opt/venv/lib/python3.12/site-packages/_rocm_sdk_core/lib:\
     /opt/venv/lib/python3.12/site-packages/_rocm_sdk_core/lib/rocm_sysdeps/lib:\
     /opt/openmpi/lib:\

@@ -1,4 +1,7 @@
-# What the stack vime needs besides its pins. From docker/Dockerfile.rocm of the pinned vime.
+# What the stack vime needs besides its pins. From docker/Dockerfile.rocm of the pinned vime, except that:
+# - Triton is the one that comes with torch. Upstream builds ROCm's fork with two cherry-picks.
+# - aiter compiles its kernels at their first call. Upstream prebuilds them.
+# - CuPy is left out, since it needs numpy 2. So is Megatron-Bridge, without which vime's ROCm tests convert checkpoints.
 components:
   aiter:
     requires: null

@@ -24,6 +24,7 @@ device_packages:
   "*": ["rocm-sdk-device-${arch}==${rocm}", "amd-torch-device-${arch}==${torch}"]
   gfx115*: ["amd-torch-device-gfx115x==${torch}"]
 components:
+  # It is published only as an sdist. That is locked; the setuptools that builds it is not.
   rocm-sdk: {distribution: rocm, sdist: rocm, imports: [rocm_sdk]}
   rocm-sdk-core: {about: the compiler and the runtime}
   rocm-sdk-devel: {about: headers and CMake files}

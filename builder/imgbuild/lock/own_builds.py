@@ -1,4 +1,7 @@
-"""Makes components of the Python packages that the lock says to build, so that they get all that a component gets."""
+"""Makes components of the Python packages that the lock says to build, so that they get all that a component gets.
+
+The image's entry in the lock lists them, so they keep their versions as any package does.
+"""
 
 from dataclasses import replace
 
