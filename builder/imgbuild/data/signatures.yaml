@@ -88,6 +88,15 @@ signatures:
       - 'not enough free disk space'
       - 'outofdiskerror'
 
+  - kind: shared-memory
+    symptom: true
+    cause: A process touched mapped memory that is not there, most often because /dev/shm is full.
+    fix: Start the container with `imgbuild run`, or raise --shm-size.
+    patterns:
+      - 'bus error: nonexistent physical address'
+      - 'fatal python error: bus error'
+      - 'signal 7 \(sigbus\) received'
+
   - kind: gpu-memory
     cause: Sleep mode left most GPU memory in use. ROCm keeps the pages while their address range stays reserved.
     fix: Move to a vLLM that releases the range, or turn sleep mode off and lower gpu_memory_utilization.
@@ -104,6 +113,7 @@ signatures:
       - 'no available memory for the cache blocks'
       - 'free memory on device.*is less\s+than desired'
       - '(hip|cuda) failure:? ''?out of memory'
+      - 'cu_mem_create has cuda_error_out_of_memory'
       - '(\[hip error\]\(|messsage: )out of memory'
       - 'blas_status_alloc_failed'
       - 'failed to (cuda|hip) calloc'
@@ -273,8 +283,8 @@ signatures:
       - 'conflicting visibility of agent'
 
   - kind: gpu-mask
-    cause: A process asked for a GPU that its mask hides, or two ranks took the same one.
-    fix: Start no more ranks than there are visible GPUs, and number the GPUs from zero.
+    cause: A process asked for a GPU that its mask hides, or two ranks took the same one. Ray narrows each worker's mask.
+    fix: Start no more ranks than there are visible GPUs, and number them from zero. Under Ray, try RAY_EXPERIMENTAL_NOSET_HIP_VISIBLE_DEVICES=1.
     patterns:
       - 'invalid device ordinal'
       - 'error: invalid device id'
@@ -379,6 +389,7 @@ signatures:
       - 'due to a previous error during capture'
       - 'capturing stream has unjoined work'
       - 'hiperror(streamcapture|capturedevent)'
+      - 'captures_underway\.empty\(\) internal assert failed'
 
   - kind: gpu-hardware
     cause: The GPU hung or reported a memory error, and the driver reset it.
@@ -412,7 +423,7 @@ signatures:
 
   - kind: gpu-fault
     symptom: true
-    cause: A kernel faulted on the GPU. Code meant for another arch does this, and so does a bug in the kernel.
+    cause: A kernel faulted on the GPU. Most often that is a bug of the kernel for these sizes, and sometimes code meant for another arch.
     fix: Unset HSA_OVERRIDE_GFX_VERSION if it is set. Otherwise AMD_SERIALIZE_KERNEL=3 shows which call is at fault.
     patterns:
       - 'memory access fault by gpu'
@@ -462,8 +473,8 @@ signatures:
     patterns:
       - 'error\W.*quantization is (currently )?not supported'
       - 'quantization method \S+ is not supported for the current gpu'
-      - 'not supported in this architecture\. the supported fp8'
-      - 'required for (mx)?fp8 execution'
+      - 'type fp8\w+ not supported in this architecture'
+      - 'required for (mx|nv)?fp[48] execution'
       - 'error: unknown quantization method'
       - 'error: unsupported (fp8|fp4|mxfp)'
       - 'error\W.*(mxfp8 support is not enabled|fp8 block scaled gemm not yet supported)'
@@ -488,12 +499,38 @@ signatures:
       - 'moe backend supports the deployment configuration'
 
   - kind: no-kernel
-    cause: The feature has no implementation for ROCm, or for this arch.
+    cause: The feature has no implementation for ROCm or for this arch, or the library has chosen one for another GPU.
     fix: Turn it off or choose another back end, or move to a version that has it.
+    cleared_by: *trained
     patterns:
       - '(assertion|value|runtime|notimplemented)error\W.* not (yet |currently )?(supported|implemented|available) (on|for|in|with) (rocm|amd|hip|gfx)'
       - 'primusturbo not support'
+      - 'error\W(?! sleep mode).* only (supported|available|implemented) (on|for|with) (cuda|nvidia|hopper|blackwell|sm_?\d)'
+      - 'requires gfx\d\w+.*(got|found|running on) gfx'
+      - 'could not find cuda installation'
+      - 'flashinfer requires gpus with sm'
       - "could not run '\\S+' with arguments from the '(cuda|hip)' backend"
+
+  - kind: overflow
+    cause: A tensor, a cache or a launch grid is too large for a kernel that counts in 32 bits.
+    fix: Lower the batch size, the sequence length or the KV cache's size, or move to a version that counts in 64 bits.
+    cleared_by: *trained
+    patterns:
+      - 'must fit into 32-bit index math'
+      - 'expected canuse32bitindexmath'
+      - 'with more than int_max elements'
+      - 'overflow: exceeds? int32'
+      - 'overflowerror: (signed integer is (greater|less) than|python int too large to convert to c int)'
+      - 'converted to type int(32_t)? without overflow'
+
+  - kind: dtype
+    cause: One operation got tensors of two number types. A part of the model was cast or loaded differently from the rest.
+    fix: Load the whole model in one type, and check the settings for mixed precision.
+    cleared_by: *trained
+    patterns:
+      - 'error: .* (to|must) have the same dtype'
+      - 'requires the source and destination dtypes match'
+      - 'expects uniform gradient dtype'
 
   - kind: placement
     cause: A tensor is not in the memory of the operation's GPU. It is on the CPU, offloaded, or on another GPU.
@@ -573,6 +610,7 @@ signatures:
       - 'unable to find library -lamdhip64'
       - "fatal error: '?(hip|hipblas|hipblaslt|hipsparse|hipsolver|hipcub|rocblas|rocprim|rocrand|thrust)/\\S+ (no such file|file not found)"
       - 'cannot find rocm device library'
+      - 'bitcode module not found at'
 
   - kind: compile
     cause: The source uses a header or a name that only CUDA has.
@@ -608,6 +646,7 @@ signatures:
       - 'triton\.compiler\.errors\.\w+'
       - 'compilationerror: at \d+:\d+'
       - 'llvm error: (?!out of memory)'
+      - 'triton/llvm-project/\S+:\d+:'
       - "error: '(tt|ttg|triton_gpu|amdgpu|llvm|scf|arith)\\.[\\w.]+' op "
       - 'failed to translate tritongpu to llvm'
       - "nameerror\\('\\w+ is not defined"
@@ -775,6 +814,13 @@ signatures:
       - 'the raylet exited immediately because'
       - 'timed out waiting for file'
 
+  - kind: ray
+    cause: Ray could not set up the job's runtime_env, with its packages and working folder, on a node.
+    fix: Put those packages into the image, and take them out of runtime_env.
+    symptom: true
+    patterns:
+      - 'failed to set up runtime environment'
+
   # The recipe and the model
 
   - kind: config
@@ -817,6 +863,16 @@ signatures:
       - 'expandable segments are not compatible with memory pool'
       - 'torchmemorysaver is disabled'
 
+  - kind: sleep
+    symptom: true
+    cause: The allocator that hands GPU memory back between rollouts failed. Memory was used or freed while paused, or could not be mapped again.
+    fix: Turn offloading or sleep mode off to confirm it. Then lower the rollout's share of memory, or move the trainer's pin.
+    about: [torch-memory-saver, vllm]
+    cleared_by: *trained
+    patterns:
+      - 'torch_memory_saver\.cpp\] (cu\w+ error|cannot (pause|resume) allocation)'
+      - 'cuda error: .*cumem_allocator\.cpp'
+
   - kind: length
     cause: A prompt, or a limit on length, exceeds another limit.
     fix: Raise the limit that it names, lower the prompt and response lengths, or filter out long prompts.
@@ -838,6 +894,17 @@ signatures:
     fix: Pad the input, or keep that layer out of FP8.
     patterns:
       - 'fp8 execution requires'
+
+  - kind: quantisation
+    cause: The engine cannot load this checkpoint's quantisation, or cannot split its blocks over so many GPUs.
+    fix: Try a smaller tensor-parallel size or an unquantised checkpoint, or move to an engine that knows this one.
+    about: [vllm, sglang]
+    patterns:
+      - 'is not divisible by weight quantization block'
+      - 'found (a )?different quantization (schemes|configuration) for'
+      - 'no quark compatible scheme was found'
+      - 'unable to find matching target for'
+      - 'does not match the quantization method specified'
 
   - kind: sizes
     cause: The batch, the heads, the layers or the GPUs do not divide by a parallel size or by another batch size.
@@ -872,6 +939,24 @@ signatures:
       - 'cannot reach \S+ offline mode is enabled'
       - "repo id must be in the form 'repo_name'"
 
+  - kind: model
+    cause: The tokenizer has no chat template or no padding token, as is usual for a base model.
+    fix: Take the instruction-tuned model's tokenizer, or set what the message names.
+    patterns:
+      - 'because tokenizer\.chat_template is not set'
+      - 'the tokenizer does not have a padding token'
+
+  - kind: weights
+    cause: Weights do not fit the model that takes them. The trainer, its converter and the engine disagree on a name, a shape or a shard.
+    fix: Pin the three to versions that were released together and know this model, and try without tensor or expert parallelism.
+    about: [verl, vllm, sglang, mbridge, megatron-bridge]
+    patterns:
+      - 'failed to update parameter online: '
+      - 'attempted to load weight \('
+      - "object has no attribute 'weight_loader'"
+      - 'error: shape mismatch for megatron param'
+      - 'error: unsupported parameter name: '
+
   - kind: checkpoint
     cause: A checkpoint does not load. It is cut short, or was saved for another model, layout or version.
     fix: Resume from an earlier one, or with the settings and versions that saved it.
@@ -886,6 +971,22 @@ signatures:
       - 'error\(s\) in loading state_dict'
       - 'following weights were not initialized from checkpoint'
       - 'there is no module or parameter named'
+
+  - kind: autograd
+    cause: Activation checkpointing recomputed something other than the forward pass did. A branch, a routing or a compiled graph changed.
+    fix: Turn off torch.compile or the checkpointing for that block, or make it deterministic.
+    about: [torch]
+    patterns:
+      - 'have different metadata than during the forward pass'
+      - 'a different number of tensors was saved during the original forward'
+      - 'trying to save more tensors during recomputation'
+
+  - kind: autograd
+    cause: DistributedDataParallel got no gradient for a parameter, or got one twice.
+    fix: Freeze unused parameters or set find_unused_parameters, and checkpoint with use_reentrant=False.
+    patterns:
+      - 'expected to have finished reduction in the prior iteration'
+      - 'expected to mark a variable ready only once'
 
   - kind: nan
     cause: The loss, a gradient or a probability is not finite. Training diverged, or a kernel gave wrong values.
@@ -1056,6 +1157,7 @@ signatures:
       - 'received sigquit from a child process'
       - 'local raylet died'
       - 'has missed too many heartbeats'
+      - "(have been lost due to node failure|the object's owner has exited)"
 
   - kind: collective
     symptom: true
@@ -1222,8 +1324,8 @@ signatures:
 
   - kind: version
     symptom: true
-    cause: One package uses a name or a signature that the installed version of another does not have.
-    fix: Pin the two to versions that were released together. The traceback names them; `--image` gives their versions.
+    cause: Code uses a name or a signature that is not there. Two packages' versions do not fit, or one package has a bug on this path.
+    fix: If the traceback names two packages, pin versions that were released together; if one, move its pin. `--image` gives the versions.
     cleared_by: &started ['successfully (installed|built)', *trained]
     patterns:
       - 'importerror: cannot import name '
@@ -1242,8 +1344,8 @@ signatures:
 
   - kind: module
     symptom: true
-    cause: A package is installed, but this version of it lacks a module that another package imports, or hides why that does not load.
-    fix: Pin the two to versions that were released together. If the module is compiled, check that its build made it.
+    cause: A package is installed, but lacks one of its modules. This version or its build for ROCm leaves it out, or hides why it does not load.
+    fix: Move its pin, or that of the package which imports it. If the module is compiled, check that its build made it.
     cleared_by: *started
     patterns:
       - "modulenotfounderror: no module named '\\w+\\."

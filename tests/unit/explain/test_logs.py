@@ -42,6 +42,7 @@ MESSAGES = {
         "RuntimeError: Failed to find C compiler. Please specify via CC environment variable.",
     ],
     "model": [
+        "ValueError: Asking to pad but the tokenizer does not have a padding token.",
         "ValueError: The checkpoint you are trying to load has model type `new` but Transformers does not recognize "
         "this architecture.",
         "OSError: one/two is not a local folder and is not a valid model identifier",
@@ -56,7 +57,17 @@ MESSAGES = {
         "DistStoreError: Timed out after 601 seconds waiting for clients. 8/16 clients joined.",
         "NCCL WARN socketPollConnect: connect returned Connection refused, exceeded error retry count (35)",
     ],
-    "sleep": ["AssertionError: Expandable segments are not compatible with memory pool."],
+    "sleep": [
+        "AssertionError: Expandable segments are not compatible with memory pool.",
+        "ValueError: Sleep mode is only supported on CUDA devices.",
+        "CUDA Error: invalid argument at /app/vllm/csrc/cumem_allocator.cpp:62",
+    ],
+    "autograd": ["RuntimeError: Expected to mark a variable ready only once. This error is caused by one of"],
+    "dtype": ["RuntimeError: expected mat1 and mat2 to have the same dtype, but got: float != c10::BFloat16"],
+    "overflow": ["RuntimeError: input tensor must fit into 32-bit index math"],
+    "quantisation": ["ValueError: Weight output_partition_size = 96 is not divisible by weight quantization block_n"],
+    "ray": ["ray.exceptions.RuntimeEnvSetupError: Failed to set up runtime environment."],
+    "weights": ["AssertionError: Attempted to load weight (torch.Size([8])) into parameter (torch.Size([4]))"],
     "access": ["wandb: ERROR api_key not configured (no-tty)", "ERROR: pull access denied, repository does not exist"],
     "arch": [
         "HIP runtime error: invalid device function",
