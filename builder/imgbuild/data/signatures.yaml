@@ -370,8 +370,12 @@ signatures:
       - 'pcie atomics not enabled'
 
   - kind: gpu-ipc
-    cause: Processes cannot share GPU memory. ROCm's mode of IPC does not fit the host's driver, the container forbids it, or the handle is opened on another GPU.
-    fix: Try the other value of HSA_ENABLE_IPC_MODE_LEGACY, and --ipc=host. NCCL_P2P_DISABLE=1 confirms the cause.
+    cause: >-
+      Processes cannot share GPU memory. It comes from expandable segments or a memory saver, ROCm's mode of IPC does not
+      fit the host's driver, the container forbids it, or the handle is opened on another GPU.
+    fix: >-
+      Take expandable_segments out of the allocator's settings, or turn custom all-reduce off. Then try the other value
+      of HSA_ENABLE_IPC_MODE_LEGACY, and --ipc=host.
     about: [rocm]
     patterns:
       - '(hip|cuda)ipc(get|open)memhandle.*(failed|invalid)'
@@ -430,6 +434,7 @@ signatures:
       - 'an illegal memory access was encountered'
       - 'hsa_status_error_(illegal_instruction|memory_aperture_violation|memory_fault)'
       - '(hip|cuda) error: unspecified launch failure'
+      - 'l2_protection_fault_status'
 
   # Kernels
 
@@ -466,6 +471,14 @@ signatures:
       - 'error: head size \d+ is not supported'
       - 'has been toggled on, but it cannot be used'
       - 'no available kernel\. +aborting execution'
+
+  - kind: no-kernel
+    cause: The library asks for one of NVIDIA's compute capabilities, and so refuses an AMD GPU, even one that has the feature.
+    fix: Move to a version whose check knows ROCm, or turn the feature off.
+    cleared_by: *trained
+    patterns:
+      - 'error\W.* only supported on sm_?\d'
+      - 'flashinfer requires gpus with sm'
 
   - kind: precision
     cause: The number format or quantisation needs another GPU, or is not there for ROCm.
@@ -505,10 +518,9 @@ signatures:
     patterns:
       - '(assertion|value|runtime|notimplemented)error\W.* not (yet |currently )?(supported|implemented|available) (on|for|in|with) (rocm|amd|hip|gfx)'
       - 'primusturbo not support'
-      - 'error\W(?! sleep mode).* only (supported|available|implemented) (on|for|with) (cuda|nvidia|hopper|blackwell|sm_?\d)'
+      - 'error\W(?! sleep mode).* only (supported|available|implemented) (on|for|with) (cuda|nvidia|hopper|blackwell)'
       - 'requires gfx\d\w+.*(got|found|running on) gfx'
       - 'could not find cuda installation'
-      - 'flashinfer requires gpus with sm'
       - "could not run '\\S+' with arguments from the '(cuda|hip)' backend"
 
   - kind: overflow
@@ -616,7 +628,7 @@ signatures:
     cause: The source uses a header or a name that only CUDA has.
     fix: Move to a version that has been ported to HIP, or turn off the feature that compiles it.
     patterns:
-      - "fatal error: '?cu(da|blas|dnn|rand|tlass)\\S* (no such file|file not found)"
+      - "fatal error: '?(cuda|cublas|cudnn|curand|cutlass|cooperative_groups)\\S* (no such file|file not found)"
       - "error: (use of undeclared identifier|unknown type name) '(cuda|__nv_)"
 
   - kind: jit
@@ -646,7 +658,7 @@ signatures:
       - 'triton\.compiler\.errors\.\w+'
       - 'compilationerror: at \d+:\d+'
       - 'llvm error: (?!out of memory)'
-      - 'triton/llvm-project/\S+:\d+:'
+      - 'triton/llvm-project/\S+:\d+:(\s*$| .*assertion)'
       - "error: '(tt|ttg|triton_gpu|amdgpu|llvm|scf|arith)\\.[\\w.]+' op "
       - 'failed to translate tritongpu to llvm'
       - "nameerror\\('\\w+ is not defined"
@@ -836,6 +848,13 @@ signatures:
       - 'please set at least one of '
       - '\] you have set both '
       - 'error: unrecognized arguments: '
+      - 'error: removed server argument'
+
+  - kind: config
+    cause: One weight, usually the embedding, is larger than the bucket in which verl hands weights to the rollout engine.
+    fix: Raise the rollout's update_weights_bucket_megabytes above that weight's size.
+    patterns:
+      - 'please increase rollout\.update_weights_bucket'
 
   - kind: config
     cause: A setting or a variable conflicts with another, as the message says.
@@ -844,7 +863,6 @@ signatures:
       - 'environment variable cuda_device_max_connections'
       - 'is set to \S+, but attention_backend'
       - 'nvte_\w+ set to \d, but expected'
-      - 'please increase rollout\.update_weights_bucket'
       - 'hf_validate_args failed'
       - 'duplicate shape entries during merge'
 
@@ -958,12 +976,18 @@ signatures:
       - 'error: unsupported parameter name: '
 
   - kind: checkpoint
+    cause: The checkpoint holds objects other than tensors, which torch.load refuses by default since torch 2.6.
+    fix: Move the trainer to a version that allows them. For a checkpoint that you trust, set TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1.
+    about: [torch]
+    patterns:
+      - 'weights only load failed'
+
+  - kind: checkpoint
     cause: A checkpoint does not load. It is cut short, or was saved for another model, layout or version.
     fix: Resume from an earlier one, or with the settings and versions that saved it.
     patterns:
       - 'pytorchstreamreader failed'
       - 'error while deserializing header'
-      - 'weights only load failed'
       - 'missing key in checkpoint state_dict'
       - 'size mismatch between saved'
       - 'global shape mismatch for loaded'
@@ -1324,6 +1348,15 @@ signatures:
 
   - kind: version
     symptom: true
+    cause: An extension refuses its arguments. Its caller is of another version, or two extensions were built with different pybind11s.
+    fix: Use Python code and extensions from one build. For aiter, also clear the JIT cache and pin the pybind11 that built it.
+    about: [aiter, pybind11]
+    cleared_by: *trained
+    patterns:
+      - 'typeerror: .* incompatible function arguments'
+
+  - kind: version
+    symptom: true
     cause: Code uses a name or a signature that is not there. Two packages' versions do not fit, or one package has a bug on this path.
     fix: If the traceback names two packages, pin versions that were released together; if one, move its pin. `--image` gives the versions.
     cleared_by: &started ['successfully (installed|built)', *trained]
@@ -1334,7 +1367,6 @@ signatures:
       - 'could not find the transformer layer class to wrap'
       - "attributeerror: (partially initialized )?module '\\S+' has no attribute"
       - '\(\) got an unexpected\s+keyword argument'
-      - 'typeerror: .* incompatible function arguments'
       - 'typeerror: .* required positional argument'
       - 'typeerror: .* positional arguments but \d+ were given'
       - 'is already used by a transformers config'

@@ -169,6 +169,9 @@ def test_a_reported_line_in_a_run_that_ends_with_it(kind, report, line):
         ("-->Attributeerror: module 'torch._C' has no attribute '_PYBIND11_COMPILER_TYPE'", "does not fit this torch"),
         ("NCCL WARN NET/IB: Got completion from peer 192.0.2.2<4> with status=12 opcode=0", "out of retries"),
         ("ValueError: No dot product attention backend is available for the provided inputs.", "TransformerEngine"),
+        ("topk_impl.cuh:27:10: fatal error: 'cooperative_groups.h' file not found", "only CUDA has"),
+        ("_pickle.UnpicklingError: Weights only load failed. This file can still be loaded", "other than tensors"),
+        ("TypeError: mha_fwd(): incompatible function arguments. The following argument types", "pybind11"),
     ],
 )
 def test_a_family_has_narrower_causes(line, words):
@@ -209,6 +212,7 @@ def test_patterns_are_lower_case_and_keep_alternatives_in_groups_and_have_an_anc
         ["tests/test_io.py::test_errors[No space left on device] PASSED"],
         ["WARNING Found ulimit of 65530. This can cause fd limit errors like `[Errno 24] Too many open files`"],
         ["WARNING could not ask nvcc: [Errno 2] No such file or directory: 'nvcc'"],
+        ["/src/triton/llvm-project/llvm/include/llvm/ADT/Sequence.h:275:3: warning: unused variable"],
         ["[429/503] Building CXX object killed.cpp.o", "step:404 - loss:0.137"],
         ["[aiter] waiting for baton release at /b/lock_module_a", "[aiter] finish build [module_a], cost 9s"],
         ["WARNING: Retrying (Retry(total=4)) after 'Connection reset by peer'", "Successfully installed a-1"],
