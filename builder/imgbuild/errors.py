@@ -2,8 +2,12 @@
 
 import difflib
 from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from imgbuild.credentials import without_credentials
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class ImgbuildError(Exception):
@@ -48,6 +52,13 @@ def raise_together(errors: Sequence[HostError]) -> None:
     if errors:
         *others, last = errors
         raise HostError("\n".join([*map(str, others), last.cause]), remedy=last.remedy)
+
+
+def unreadable(what: str, error: "ValidationError", *, place: str) -> UsageError:
+    """The error for a document that imgbuild wrote, and that does not fit this release's model of it."""
+    problem = error.errors()[0]
+    cause = f"{what}: {'.'.join(map(str, problem['loc'])) or 'the document'}: {problem['msg']}"
+    return UsageError(cause, place=place, remedy="If a newer imgbuild wrote it, upgrade imgbuild.")
 
 
 def unknown(kind: str, name: str, valid: Iterable[str], *, place: str = "") -> UsageError:

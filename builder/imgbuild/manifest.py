@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from imgbuild.errors import UsageError
+from imgbuild.errors import unreadable
 
 MANIFEST_PATH = "/opt/imgbuild/manifest.json"
 LAST_LAYER_PATH = "/opt/imgbuild/last-layer"  # a digest of the stack's fragment and of what it copies
@@ -87,9 +87,4 @@ def parse_manifest(text: str | bytes, *, image: str) -> Manifest:
     try:
         return Manifest.model_validate_json(text)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise UsageError(
-            f"cannot read its manifest: {'.'.join(map(str, problem['loc']))}: {problem['msg']}",
-            place=image,
-            remedy="If a newer imgbuild built it, upgrade imgbuild.",
-        ) from error
+        raise unreadable("cannot read its manifest", error, place=image) from error

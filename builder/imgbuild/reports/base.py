@@ -7,7 +7,7 @@ from typing import Annotated, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from imgbuild.checks import Check
-from imgbuild.errors import ImgbuildError, UsageError
+from imgbuild.errors import ImgbuildError, UsageError, unreadable
 
 
 class ReportModel(BaseModel):
@@ -40,12 +40,7 @@ class Report(ReportModel):
         try:
             return cls.model_validate(json.loads(text))  # which, unlike pydantic, reads what PowerShell's > writes
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise UsageError(
-                f"cannot be read: {'.'.join(map(str, problem['loc'])) or 'the document'}: {problem['msg']}",
-                place=place,
-                remedy="If a newer imgbuild wrote it, upgrade imgbuild.",
-            ) from error
+            raise unreadable("cannot be read", error, place=place) from error
         except (ValueError, RecursionError) as error:
             raise UsageError(f"is not JSON: {error}", place=place, remedy="Make it again.") from error
 
