@@ -2,7 +2,7 @@
 #
 #   kind        the family of the fault; scripts and the build's retries depend on these names
 #   patterns    lower-case regular expressions, searched in each lower-cased line. Put every `|` inside a group. A
-#               pattern is tried only where its longest literal text occurs, so give it one that is rare
+#               pattern is tried only where all its literal texts occur, so give it one that is rare
 #   symptom     true for what usually follows from another fault; it is listed after the causes
 #   cleared_by  a later line that matches shows that the run recovered, and withdraws the finding
 #   about       the pins and packages whose versions bear on it, for `explain --image`

@@ -7,6 +7,7 @@ time does not grow with the catalogue.
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from functools import cache
+from operator import itemgetter
 
 from ahocorasick_rs import BytesAhoCorasick
 
@@ -22,8 +23,9 @@ class Faults:
         self._users: dict[bytes, set[int]] = defaultdict(set)
         for number, signature in enumerate(catalogue.signatures):
             for pattern in (*signature.patterns, *signature.cleared_by):
-                self._users[pattern.anchor].add(number)
-        self._anchors = list({*self._users, *(pattern.anchor for pattern in catalogue.progress)})
+                for anchor in pattern.anchors:
+                    self._users[anchor].add(number)
+        self._anchors = list(set(self._users).union(*(pattern.anchors for pattern in catalogue.progress)))
         self._finder = BytesAhoCorasick(self._anchors)
 
     @property
@@ -39,7 +41,7 @@ class Faults:
     def read(self, block: Block) -> int:
         """Returns where the block's last sign of progress ends, or 0."""
         hits = self._finder.find_matches_as_indexes(block.lower, overlapping=True)
-        present = {self._anchors[index] for index in {index for index, _, _ in hits}}
+        present = {self._anchors[index] for index in set(map(itemgetter(0), hits))}
 
         @cache  # many signatures are cleared by the same signs
         def end_of_last(signs: tuple[Pattern, ...]) -> int:
@@ -72,7 +74,7 @@ class Faults:
 
 
 def _possible(patterns: Sequence[Pattern], anchors: Set[bytes]) -> list[Pattern]:
-    return [pattern for pattern in patterns if pattern.anchor in anchors]
+    return [pattern for pattern in patterns if pattern.anchors <= anchors]
 
 
 def _first_hit(block: Block, pattern: Pattern, start: int, others: Sequence[Pattern]) -> tuple[int, str] | None:

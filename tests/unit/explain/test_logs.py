@@ -13,7 +13,7 @@ import pytest
 
 from imgbuild.errors import UsageError
 from imgbuild.explain.logs import explain_file, explain_stream
-from imgbuild.explain.signatures import load_catalogue
+from imgbuild.explain.signatures import Signature, load_catalogue
 from support.cli import imgbuild
 
 LOGS = Path(__file__).parent / "logs"
@@ -191,13 +191,26 @@ def test_every_kind_has_an_example():
     assert {signature.kind for signature in load_catalogue().signatures} == examples - {"healthy"}
 
 
+@pytest.mark.parametrize(
+    ("written", "anchors"),
+    [
+        (r"error.*(no kernel|bad \| code)", ["error, no kernel", " code, bad , error"]),
+        ("(hip|cuda) (failure|error)", ["hip failure", "hip error", "cuda failure", "cuda error"]),
+        (r"killed(?! (by|at))( hard)?", ["killed"]),
+    ],
+)
+def test_each_way_to_read_a_pattern_has_its_own_anchors(written, anchors):
+    signature = Signature(kind="", cause="", fix="", patterns=[written])
+    assert [b", ".join(sorted(pattern.anchors)).decode() for pattern in signature.patterns] == anchors
+
+
 def test_patterns_are_lower_case_and_keep_alternatives_in_groups_and_have_an_anchor():
     for signature in load_catalogue().signatures:
         for pattern in (*signature.patterns, *signature.cleared_by):
             source = re.sub(rb"\\[SW|]", b"", pattern.regex.pattern)
             assert source == source.lower()
             assert b"|" not in source.partition(b"(")[0] + source.rpartition(b")")[2]
-            assert len(pattern.anchor) >= 4, source
+            assert max(map(len, pattern.anchors)) >= 4, source
 
 
 @pytest.mark.parametrize(
