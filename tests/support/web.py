@@ -27,6 +27,7 @@ class Web(ThreadingHTTPServer):
         self.login = None  # (user, password) that every request must carry
         self.faults = {}  # a part of a path -> the HTTP statuses, DROP or CUT that its next requests get
         self.fault_headers = {}
+        self.headers = {}  # of every answer
         self.redirects = {}  # a path -> a URL
         self.proxy_login = None  # with a (user, password) it answers only as a proxy, for any host
         self._tls = None
@@ -60,6 +61,11 @@ class Web(ThreadingHTTPServer):
 class _Handler(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def end_headers(self):
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
+        super().end_headers()
 
     def do_GET(self):
         self.server.requests.append(self.path)

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from imgbuild.documents.yaml_tree import read_yaml
-from imgbuild.errors import FailedError
+from imgbuild.errors import FailedError, HostError
 from imgbuild.files import DATA
 from imgbuild.matrix.git_requirements import git_requirement
 from imgbuild.matrix.requirements import applies, name_of, parsed
+from imgbuild.network.retry import retried
 from imgbuild.sources.base import Access
 from imgbuild.sources.own_builds import OwnBuilds
 from imgbuild.sources.python import Package, PackagesEntry, PythonPackages
 from imgbuild.sources.unmet import Resolved, unmet_requirements
-from imgbuild.sources.uv import resolver
+from imgbuild.sources.uv import Resolver, resolver
 
 _RESOLVED_LINE = re.compile(r"^([\w.-]+)(\[.*\])?==(\S+) *(?:# via (.*))?$", re.M)
 _FROM_URL_LINE = re.compile(r"^([\w.-]+)(\[.*\])? @ (\S+)", re.M)
@@ -66,7 +67,7 @@ def resolve_closure(
             if request.in_base.get(name) != one.version:
                 _refuse_if_barred(name, ", ".join(one.wanted_by), place)
                 pins.append(f"{name}=={one.version}")
-        files = uv.files(pins, place=place)
+        files = _files_of(pins, uv, place)
         builds = own.builds | own.among(files) if request.takes_own_builds else {}
         for line in unmet_requirements(request, resolved, uv):
             access.note(line)
@@ -77,6 +78,21 @@ def resolve_closure(
         own_builds=builds,
         extras=request.digests_of(used_extras),
     )
+
+
+def _files_of(pins: list[str], uv: Resolver, place: str) -> list[dict[str, Any]]:
+    """While a release is being published, one of an index's servers may list it before another does."""
+    options: list[str] = []
+
+    def attempt() -> list[dict[str, Any]]:
+        try:
+            return uv.files(pins, *options, place=place)
+        except FailedError as error:
+            options[:] = ["--refresh"]
+            cause = f"the package index lacks a version that it has just offered, so {error.cause}"
+            raise HostError(cause, place=place, remedy="Try again in a few minutes.", transient=True) from error
+
+    return retried(attempt)
 
 
 def _override(request: PythonPackages, name: str) -> str:

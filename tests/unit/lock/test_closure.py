@@ -2,7 +2,7 @@
 
 import pytest
 
-from imgbuild.errors import FailedError
+from imgbuild.errors import FailedError, HostError
 from imgbuild.sources.base import Metadata
 from imgbuild.sources.closure import resolve_closure
 from imgbuild.sources.python import PythonPackages
@@ -103,3 +103,13 @@ def test_a_cutoff_does_not_hide_what_a_base_holds(index, closure):
     index.add("held", "1.0")
     index.add("held", "2.0", day="2026-12-01")
     assert closure("tool", in_base={"held": "2.0", "private": "1.0"}, cutoff="2026-06-16").keys() == {"tool"}
+
+
+def test_an_index_that_offers_a_release_and_then_lacks_it_is_asked_again(index, web, closure):
+    index.add("lib")
+    web.headers = {"Cache-Control": "no-store"}
+    web.faults = {"lib-1.0": [None] * 99, "/simple/lib/": [None, 404, 404]}
+    assert (closure("lib").keys(), web.faults["/simple/lib/"]) == ({"lib"}, [])
+    web.faults["/simple/lib/"] = [None, *[404] * 9]
+    with pytest.raises(HostError, match="has just offered"):
+        closure("lib")
