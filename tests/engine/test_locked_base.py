@@ -30,3 +30,11 @@ def test_the_base_stays_at_its_digest_until_it_is_updated(project, registry):
     project("render", "-o", "out")
     assert f'ARG BASE="vendor/base:1@{second}"' in (project.folder / "out/Dockerfile").read_text()
     assert registry not in (project.folder / "imgbuild.lock").read_text()
+
+
+def test_a_dry_run_names_the_newest_tag_of_a_base(project, registry):
+    for tag in ("v1.9", "v1.10", "nightly"):
+        push_new_image(f"{registry}/vendor/released:{tag}")
+    project.toolchain["pins"] = project.toolchain["pins"] | {"base": "vendor/released:v1.9"}
+    [cell] = project("lock", "--dry-run", f"--mirror=docker.io/={registry}/").json["cells"]
+    assert cell["releases"][0]["newest"] == "vendor/released:v1.10"

@@ -9,8 +9,6 @@ import uuid
 import pytest
 
 from imgbuild.network.site import Site
-from imgbuild.registry.client import Repository
-from imgbuild.registry.content import Content
 from imgbuild.release.evidence import require_published
 from support.cli import IMGBUILD, imgbuild
 from support.projects import actions, compiling
@@ -52,15 +50,6 @@ def test_a_first_night_starts_where_a_new_repository_answers_401(project, servic
 def test_but_not_without_the_right_to_push(project, service):
     service.hides_missing, service.takes_pushes = True, False
     assert "docker login" in first_night(project, service)["cells"][0]["error"]
-
-
-def test_a_dry_run_names_the_newest_tag_of_a_base(project, service):
-    names = [f"{service.place}/base:{tag}" for tag in ("v1.9", "v1.10", "nightly")]
-    for name in names:
-        Repository(name, Site()).put_document(name.rpartition(":")[2], Content("application/json", b"{}"))
-    project.toolchain["pins"] = project.toolchain["pins"] | {"base": names[0]}
-    [cell] = project("lock", "--dry-run").json["cells"]
-    assert cell["releases"][0]["newest"] == names[1]
 
 
 @pytest.mark.slow
